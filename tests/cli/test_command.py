@@ -1,5 +1,7 @@
 """What holds for every command."""
 
+import json
+import os
 import subprocess
 import sys
 
@@ -24,6 +26,16 @@ def test_help_imports_nothing_heavy():
 def test_load_imports_nothing_that_it_does_not_use(user):
     user.drop("a.csv", "n\n1\n")
     assert imported("load", "inbox") & {"ruamel", "rich", "fastapi", "apprise", "botocore", "psycopg"} == set()
+
+
+def test_a_users_command_gets_the_users_environment(user):
+    user.drop("a.csv", "id\n1\n")
+    shown = "import json, os; json.dump(dict(os.environ), open('seen.json', 'w'))"
+    user.pipeline(f"on_drained: {json.dumps({'command': [sys.executable, '-c', shown]})}")
+    given = {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "PYDANTIC_DISABLE_PLUGINS": "one"}
+    subprocess.run([sys.executable, "-m", "forebay", "run"], env=given, check=True, capture_output=True)
+    seen = json.loads((user.folder / "seen.json").read_text())
+    assert {name: value for name, value in seen.items() if not name.startswith(("FOREBAY_", "__CF"))} == given
 
 
 def test_help_lists_every_command_whole(user):

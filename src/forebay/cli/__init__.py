@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import gc
 import os
 import sys
 
 import click
 
 from forebay.cli import files, looking, passes, setting_up, tables
+from forebay.tuning import tune_process
 
 SECTIONS = {
     "Loading": ("load", "run", "watch", "plan"),
@@ -48,11 +48,7 @@ for _module in (passes, setting_up, looking, files, tables):
 
 
 def main() -> None:
-    # A pass makes many small objects and no cycles to speak of, so frequent collections only cost time.
-    gc.set_threshold(50_000, 20, 20)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a spinning thread for each core.
-    # Once a block this large has been freed, glibc reuses smaller ones, and does not map each chunk's buffers anew.
-    bytes(30 << 20)
+    tune_process()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from forebay.errors import Transient
 from forebay.notify.webhook import post
+from forebay.tuning import users_environment
 
 _STDERR = 2
 _TIME_TO_STOP = 3.0
@@ -26,11 +26,11 @@ def fire(
         post(webhook, payload, key, {}, timeout)
 
 
-def _run(command: Sequence[str], variables: Mapping[str, str], folder: str, timeout: float) -> None:
+def _run(command: Sequence[str], variables: dict[str, str], folder: str, timeout: float) -> None:
     named = f'The command "{command[0]}"'  # Its arguments may hold secrets.
     try:
         process = subprocess.Popen(
-            list(command), cwd=folder, env={**os.environ, **variables}, stdin=subprocess.DEVNULL, stdout=_STDERR
+            list(command), cwd=folder, env=users_environment() | variables, stdin=subprocess.DEVNULL, stdout=_STDERR
         )
     except (OSError, ValueError) as error:
         hint = " There is no shell: give each argument as an item of the list." if " " in command[0] else ""

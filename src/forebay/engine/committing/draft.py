@@ -113,10 +113,12 @@ class Draft:
         assert part.contract
         if not table.contract:
             table.contract = part.contract
-        elif table.contract.columns != part.contract.columns:
-            from forebay.schema import changes
+        elif table.contract.columns is not part.contract.columns:
+            if table.contract.columns != part.contract.columns:
+                from forebay.schema import changes
 
-            receipt.detail["changes"] = changes(table.contract, part.contract)
+                receipt.detail["changes"] = changes(table.contract, part.contract)
+            # Equal ones too: the files that follow share these very objects, which then compare at once.
             table.contract = replace(table.contract, columns=part.contract.columns)
         if (dates := self._feed.selector.dates) and table.contract.date != "timestamp":
             table.contract = replace(table.contract, date="timestamp" if dates.hourly else "date")

@@ -287,7 +287,7 @@ class _Stream:
 
 def _load_megabytes(commit: Commit) -> int:
     """Each thread fills one row group, and holds a few blocks of 256 KB open for every column."""
-    return 72 + CORES * max(64, len(commit.contract.columns))
+    return 72 + CORES * max(24, len(commit.contract.columns))
 
 
 def _type_name(kind: Any) -> str:
