@@ -12,6 +12,7 @@ import pytest
 
 from forebay.errors import BadFile, Misconfigured, Transient
 from forebay.model import Column, Contract, Head
+from forebay.targets.duckdb.sizing import plan_for
 from forebay.targets.duckdb.target import DuckDBTarget
 from forebay.testing.commits import contract_of, load, prepare, stored
 from forebay.testing.target import TargetSuite
@@ -213,9 +214,41 @@ def test_a_column_that_clashes_with_lineage(connect, by_hand):
 
 
 def test_a_commit_that_outgrows_the_low_memory_limit_is_tried_again(connect, monkeypatch):
-    monkeypatch.setattr("forebay.targets.duckdb.target._load_megabytes", lambda commit: 2)
+    monkeypatch.setattr("forebay.targets.duckdb.target.plan_for", lambda commit: plan_for(commit)._replace(megabytes=2))
     with connect() as target:
         commit, starts = prepare(target, "t", {"id": range(200_000)}), []
         target.commit(replace(commit, rows=lambda: starts.append(1) or commit.rows()))
         assert len(starts) == 2
         assert target.scan("t").read_all().num_rows == 200_000
+
+
+def of_size(commit, size, **changes):
+    return replace(commit, receipts=[replace(commit.receipts[0], size=size, **changes)])
+
+
+@pytest.mark.parametrize(
+    ("rows", "size", "detail", "row_group", "ordered"),
+    [
+        (1, 60 << 20, {}, 61_440, True),
+        (2_500_000, 300 << 20, {}, 61_440, False),
+        (100_000, 100 << 20, {}, 30_720, False),
+        (100, 1 << 30, {}, 2048, True),
+        (100, 1 << 30, {"tail": "a"}, 61_440, True),
+    ],
+)
+def test_long_rows_get_small_groups(connect, rows, size, detail, row_group, ordered):
+    with connect() as target:
+        commit = of_size(prepare(target, "t", {"id": [1]}), size, rows=rows, detail=detail)
+    assert plan_for(commit)[:2] == (row_group, ordered)
+
+
+def test_groups_of_different_sizes_share_a_table(connect):
+    groups = "SELECT count(DISTINCT row_group_id) AS n FROM pragma_storage_info('t')"
+    with connect() as target:
+        load(target, "t", {"id": range(100_000)})
+        target.commit(of_size(prepare(target, "t", {"id": range(100_000, 120_000)}), 1 << 30))
+        assert target.query(groups).read_all()["n"][0].as_py() > 10
+        unread = target.query("SELECT id FROM t")
+        load(target, "t", {"id": range(120_000, 130_000)})
+        assert unread.read_all().num_rows == 120_000
+        assert sorted(target.scan("t").read_all()["id"].to_pylist()) == list(range(130_000))

@@ -51,7 +51,7 @@ class DatabaseFile:
         self.write_lock = threading.Lock()
         self._changed = threading.Condition()
         self._database: duckdb.DuckDBPyConnection | None = None
-        self._writable = False
+        self._row_group = 0
         self._identity: tuple[int, int] | None = None
         self._holders: weakref.WeakSet[object] = weakref.WeakSet()
         self._results: weakref.WeakSet[Result] = weakref.WeakSet()
@@ -59,10 +59,13 @@ class DatabaseFile:
         self._asides = 0
 
     @contextmanager
-    def use(self, holder: object, write: bool, patience: float, memory: str) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A connection for this thread alone. For a reader, a file that does not exist is an empty database."""
+    def use(self, holder: object, row_group: int, patience: float, memory: str) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A connection for this thread alone, which writes groups of `row_group` rows, or with 0 only reads.
+
+        For a reader, a file that does not exist is an empty database.
+        """
         with self._changed:
-            database = self._ready(write, patience, memory)
+            database = self._ready(row_group, patience, memory)
             self._holders.add(holder)
             self._users.append(threading.get_ident())
         try:
@@ -106,18 +109,20 @@ class DatabaseFile:
                 self._asides -= 1
                 self._changed.notify_all()
 
-    def _ready(self, write: bool, patience: float, memory: str) -> duckdb.DuckDBPyConnection:
+    def _ready(self, row_group: int, patience: float, memory: str) -> duckdb.DuckDBPyConnection:
         began, warned = time.monotonic(), False
         while True:
             if self._database is not None and threading.get_ident() in self._users:
                 return self._database
             if not self._asides:
-                fit = self._identity == self._look() and (self._writable or not write)
+                # Another size of group is worth opening the file again, but not waiting for others to let go of it.
+                in_use = self._row_group and (self._users or any(result.live for result in self._results))
+                fit = self._identity == self._look() and (in_use or row_group in (0, self._row_group))
                 if self._database is not None and fit:
                     return self._database
                 if not self._users:
                     self._close()
-                    if (database := self._open(write, memory)) is not None:
+                    if (database := self._open(row_group, memory)) is not None:
                         return database
                     if not warned:
                         _log.warning("%s is busy: another program has it open. Waiting for it.", self.path)
@@ -137,14 +142,14 @@ class DatabaseFile:
             return None
         return status.st_dev, status.st_ino
 
-    def _open(self, write: bool, memory: str) -> duckdb.DuckDBPyConnection | None:
+    def _open(self, row_group: int, memory: str) -> duckdb.DuckDBPyConnection | None:
         """None while another program holds the file."""
         database = duckdb.connect(config={**_SETTINGS, "memory_limit": memory, "temp_directory": self.path + ".tmp"})
         try:
-            if write and not self._look():
+            if row_group and not self._look():
                 self._create(database)
-            if write or self._look():
-                _attach(database, self.path, write)
+            if row_group or self._look():
+                _attach(database, self.path, row_group)
             database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false")
         except BaseException as error:
             database.close()
@@ -152,7 +157,7 @@ class DatabaseFile:
                 return None
             raise
         attached = database.execute(f"FROM duckdb_databases() WHERE database_name = '{CATALOG}'").fetchall()
-        self._database, self._writable, self._identity = database, write, self._look() if attached else None
+        self._database, self._row_group, self._identity = database, row_group, self._look() if attached else None
         return database
 
     def _create(self, database: duckdb.DuckDBPyConnection) -> None:
@@ -161,7 +166,7 @@ class DatabaseFile:
         os.makedirs(folder, exist_ok=True)
         draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
         try:
-            _attach(database, draft, write=True)
+            _attach(database, draft, ROW_GROUP)
             database.execute(f"DETACH {CATALOG}")
             with suppress(OSError):  # Another process was first, or there are no links here and ATTACH will make it.
                 os.link(draft, self.path)
@@ -217,7 +222,7 @@ class Result:
             self._connection.close()
 
 
-def _attach(database: duckdb.DuckDBPyConnection, path: str, write: bool) -> None:
+def _attach(database: duckdb.DuckDBPyConnection, path: str, row_group: int) -> None:
     quoted = path.replace("'", "''")
-    mode = f"ROW_GROUP_SIZE {ROW_GROUP}" if write else "READ_ONLY"
+    mode = f"ROW_GROUP_SIZE {row_group}" if row_group else "READ_ONLY"
     database.execute(f"ATTACH '{quoted}' AS {CATALOG} (TYPE duckdb, {mode})")

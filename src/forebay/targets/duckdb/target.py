@@ -15,8 +15,8 @@ from pydantic import BaseModel, Field
 
 from forebay.errors import BadFile, ForebayError, Misconfigured, Transient
 from forebay.model import Column, Contract, Head
-from forebay.parallel import CORES
 from forebay.targets.duckdb import database_file
+from forebay.targets.duckdb.sizing import plan_for
 from forebay.targets.sql.columns import Stored
 from forebay.targets.sql.transactional import MARK, TransactionalTarget
 from forebay.targets.target import Commit
@@ -53,7 +53,6 @@ _STAND_INS = {
 _SECOND_DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3}
 _READS = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 _BATCH_ROWS = 32_768
-_ORDERED_ROWS = 2 * database_file.ROW_GROUP  # With fewer, a second thread gains nothing
 
 
 class DuckDBSettings(BaseModel, extra="forbid"):
@@ -115,7 +114,7 @@ class DuckDBTarget(TransactionalTarget):
             super().commit(commit)
 
     def query(self, sql: str) -> pa.RecordBatchReader:
-        with self._connected(write=False, fault=_query_fault) as connection:
+        with self._connected(_query_fault) as connection:
             statements = connection.extract_statements(sql)
             if len(statements) != 1 or statements[0].type not in _READS:
                 raise Misconfigured("A query must be one statement that only reads, such as SELECT or DESCRIBE.")
@@ -124,7 +123,7 @@ class DuckDBTarget(TransactionalTarget):
             return self._stream(connection, rows, rows.schema, _query_fault)
 
     def _select(self, sql: str, schema: pa.Schema) -> pa.RecordBatchReader:
-        with self._connected(write=False, fault=self._fault) as connection:
+        with self._connected(self._fault) as connection:
             return self._stream(connection, connection.sql(sql).to_arrow_reader(_BATCH_ROWS), schema, self._fault)
 
     def _stream(
@@ -144,10 +143,10 @@ class DuckDBTarget(TransactionalTarget):
         return pa.RecordBatchReader.from_batches(schema, batches(self._file.result(connection, rows)))
 
     @contextmanager
-    def _connected(self, write: bool, fault: Fault) -> Iterator[duckdb.DuckDBPyConnection]:
+    def _connected(self, fault: Fault, row_group: int = 0) -> Iterator[duckdb.DuckDBPyConnection]:
         settings, opened = self._settings, False
         try:
-            with self._file.use(self, write, settings.busy_timeout, settings.memory_limit) as connection:
+            with self._file.use(self, row_group, settings.busy_timeout, settings.memory_limit) as connection:
                 opened = True
                 yield connection
         except (duckdb.Error, OSError) as error:
@@ -160,8 +159,8 @@ class DuckDBTarget(TransactionalTarget):
             raise
 
     @contextmanager
-    def _transaction(self, write: bool) -> Iterator[None]:
-        with self._connected(write, self._fault) as connection, connection:
+    def _transaction(self) -> Iterator[None]:
+        with self._connected(self._fault) as connection, connection:
             outer, self._connection = getattr(self, "_connection", connection), connection
             try:
                 self._run("BEGIN")
@@ -176,19 +175,18 @@ class DuckDBTarget(TransactionalTarget):
                 self._connection = outer
 
     def _reading(self) -> AbstractContextManager[None]:
-        return self._transaction(write=False)
+        return self._transaction()
 
     @contextmanager
     def _writing(self, commit: Commit) -> Iterator[None]:
-        with self._file.write_lock, self._connected(write=True, fault=self._fault) as settings, settings:
-            # Keeping the order of many rows takes twice the time and more memory. `_load` and `_line` still tell it.
-            ordered = sum(receipt.rows for receipt in commit.receipts) <= _ORDERED_ROWS
-            settings.execute(f"SET preserve_insertion_order = {ordered}")
+        plan = plan_for(commit)
+        with self._file.write_lock, self._connected(self._fault, plan.row_group) as settings, settings:
+            settings.execute(f"SET preserve_insertion_order = {plan.ordered}")
             if self._frugal:
                 with suppress(duckdb.OutOfMemoryException):  # A query on another thread holds more than that.
-                    settings.execute(f"SET memory_limit = '{_load_megabytes(commit)}MB'")
+                    settings.execute(f"SET memory_limit = '{plan.megabytes}MB'")
             try:
-                with self._transaction(write=True):
+                with self._transaction():
                     yield
             finally:
                 with suppress(duckdb.Error):
@@ -283,11 +281,6 @@ class _Stream:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._rows.__arrow_c_stream__(requested_schema)
-
-
-def _load_megabytes(commit: Commit) -> int:
-    """Each thread fills one row group, and holds a few blocks of 256 KB open for every column."""
-    return 72 + CORES * max(24, len(commit.contract.columns))
 
 
 def _type_name(kind: Any) -> str:

@@ -1,0 +1,30 @@
+"""How DuckDB is set for one commit, so that its memory depends on neither the number nor the length of the rows."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from forebay.parallel import CORES
+from forebay.targets.duckdb.database_file import ROW_GROUP
+from forebay.targets.target import Commit
+
+GROUP_BYTES = 32 << 20  # Of input. DuckDB holds each group whole, and several copies of the last ones.
+_VECTOR = 2048  # A group is a multiple of this many rows
+
+
+class Plan(NamedTuple):
+    row_group: int
+    ordered: bool
+    megabytes: int
+
+
+def plan_for(commit: Commit) -> Plan:
+    rows = sum(receipt.rows for receipt in commit.receipts)
+    # A growing file's receipt has the size of all of it, and not of the rows that it adds.
+    size = sum(receipt.size for receipt in commit.receipts if receipt.rows and "tail" not in receipt.detail)
+    fitting = rows * GROUP_BYTES // size if size > 2 * GROUP_BYTES else ROW_GROUP
+    row_group = min(max(fitting // _VECTOR, 1) * _VECTOR, ROW_GROUP)
+    # Keeping the order of many rows takes twice the time and more memory. `_load` and `_line` still tell it.
+    ordered = rows <= 2 * row_group
+    # Each thread fills one row group, and holds a few blocks of 256 KB open for every column.
+    return Plan(row_group, ordered, 72 + CORES * max(24, len(commit.contract.columns)))
