@@ -154,7 +154,7 @@ def test_a_head_start_that_is_begun_again_or_never_used_is_aborted(bucket, open_
     destination, path = open_destination(bucket.config), file_of(b"a" * 6 * MIB)
     for _ in range(2):
         destination.expect("a", path, 11 * MIB)
-    assert bucket.uploads() == ["a"]
+    until(lambda: bucket.uploads() == ["a"])
     destination.close()
     assert (bucket.objects(), bucket.uploads()) == ({}, [])
 
@@ -166,3 +166,21 @@ def test_a_head_start_overwrites_nothing(bucket, open_destination, file_of):
     with pytest.raises(Conflict):
         destination.put("a", path)
     assert (b"".join(destination.read("a")), bucket.uploads()) == (b"theirs", [])
+
+
+def test_a_head_start_that_cannot_begin_costs_nothing(bucket, open_destination, file_of, monkeypatch):
+    call, refused = s3_module.S3Bucket.call, []
+
+    def refusing_once(self, verb, operation, key, **arguments):
+        if operation == "create_multipart_upload" and not refused:
+            refused.append(key)
+            raise Transient("Slow down.")
+        return call(self, verb, operation, key, **arguments)
+
+    monkeypatch.setattr(s3_module.S3Bucket, "call", refusing_once)
+    destination, path = open_destination(bucket.config), file_of(b"a" * 11 * MIB)
+    destination.expect("a", path, 11 * MIB)
+    destination.put("a", path)
+    destination.close()
+    assert (len(refused), b"".join(destination.read("a")) == b"a" * 11 * MIB) == (1, True)
+    assert (list(bucket.objects()), bucket.uploads()) == (["a"], [])

@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,6 +36,12 @@ def addressing(bucket: str, endpoint: str) -> dict[str, Any]:
     if endpoint.startswith("https://s3-fips."):  # These know a bucket only as part of the host's name.
         return {"aws_endpoint_url_s3": endpoint.replace("://", f"://{bucket}."), "virtual_hosted_style_request": True}
     return {"aws_endpoint_url_s3": endpoint}
+
+
+@cache
+def _loader(data_path: str | None) -> Any:
+    """It holds only descriptions of the services, which each session would take a tenth of a second to read anew."""
+    return import_module("botocore.loaders").create_loader(data_path)
 
 
 class Aws:
@@ -77,6 +83,7 @@ class Aws:
     @cached_property
     def _session(self) -> Any:
         session = import_module("botocore.session").Session(profile=self._settings["profile"])
+        session.register_component("data_loader", _loader(session.get_config_variable("data_path")))
         if self._settings["access_key"]:
             session.set_credentials(*(self._settings[name] for name in _KEYS))
         return session

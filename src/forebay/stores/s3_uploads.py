@@ -12,7 +12,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -48,6 +48,13 @@ class _Upload:
             self.abort()
 
 
+@dataclass
+class _Begun:
+    key: str
+    upload: Future[_Upload]
+    head_start: HeadStart
+
+
 class Uploads:
     AT_ONCE = 8  # Parts in flight, over all uploads
 
@@ -55,21 +62,24 @@ class Uploads:
         self._bucket = bucket
         self._notes = f"{bucket.folder}.forebay-uploads/"
         self._in_flight = threading.Semaphore(self.AT_ONCE)
-        self._begun: dict[str, tuple[_Upload, HeadStart]] = {}
+        self._begun: dict[str, _Begun] = {}
 
     def begin(self, key: str, local_path: str, part_size: int) -> None:
         self._drop(local_path)
-        upload = self._open(key, overwrite=False)
-        head_start = HeadStart(local_path, part_size, lambda *part: self._send_part(upload, *part), self.AT_ONCE)
-        self._begun[local_path] = upload, head_start
+        opener = ThreadPoolExecutor(1, thread_name_prefix="forebay-part")  # The download does not wait for S3.
+        upload = opener.submit(self._open, key, overwrite=False)
+        opener.shutdown(wait=False)
+        parts = HeadStart(local_path, part_size, lambda *part: self._send_part(upload.result(), *part), self.AT_ONCE)
+        self._begun[local_path] = _Begun(key, upload, parts)
 
     def send(self, key: str, local_path: str, part_size: int, overwrite: bool) -> None:
-        upload, head_start = self._begun.get(local_path, (None, None))
-        if not upload or upload.key != key:
-            upload, head_start = self._open(key, overwrite), None
-        if head_start:
+        begun = self._begun.get(local_path)
+        if begun and begun.key == key and not begun.upload.exception():
             del self._begun[local_path]
-            head_start.stop()
+            begun.head_start.stop()
+            upload, head_start = begun.upload.result(), begun.head_start
+        else:
+            upload, head_start = self._open(key, overwrite), None
 
         def send_part(number: int, start: int, end: int) -> str:
             with Slice(local_path, start, end) as body:
@@ -102,9 +112,9 @@ class Uploads:
 
     def _drop(self, local_path: str) -> None:
         if begun := self._begun.pop(local_path, None):
-            upload, head_start = begun
-            head_start.cancel()
-            upload.give_up()
+            begun.head_start.cancel()
+            if not begun.upload.exception():
+                begun.upload.result().give_up()
 
     def _open(self, key: str, overwrite: bool) -> _Upload:
         bucket = self._bucket
