@@ -81,6 +81,13 @@ def requests(rng, first, rows):
     return join(start, result, ' "https://example.org/', make.pick(STATUS), '" "', make.pick(AGENTS), '"\n')
 
 
+def with_long_notes(rng, first, rows):
+    """About 1 kB each."""
+    make = Columns(rng, rows // 8 + 1)
+    note = join(*(make.pick(STATUS) for _ in range(130)), mark=" ")
+    return join(text(np.arange(first, first + make.rows)), ",", note, "\n")
+
+
 def as_bytes(lines):
     return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer().to_pybytes()
 
@@ -158,6 +165,7 @@ MAKERS = {
     "commas": one_file("orders.csv", header=HEADER.replace(",", ";"), lines=lambda *some: orders(*some, ";", ",")),
     "log": one_file("access.log", header="", lines=requests),
     "late": one_file("orders.csv", b"0,unknown,1,1.00,0.1,1.0,2024-01-01,2024-01-01 00:00:00,true,new,,00000\n"),
+    "long": one_file("orders.csv", header="order_id,note\n", lines=with_long_notes),
     "parquet": exported("orders.parquet", "FORMAT parquet"),
     "jsonl": exported("orders.jsonl", "FORMAT json", 0.45),
     "array": exported("orders.json", "FORMAT json, ARRAY true", 0.45),
