@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from decimal import Decimal, DecimalException
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from forebay.buffers import only, spans
+from forebay.numerals import MAX_DIGITS, Numerals, as_exact, as_floating, to_decimals
 from forebay.types import text_field
-
-MAX_DIGITS = 38
 
 
 def own_field(name: str, kind: pa.DataType) -> pa.Field:
@@ -30,31 +30,22 @@ def numbered(first: int, count: int) -> pa.Array:
     return pa.array(np.arange(first, first + count, dtype=np.int64))
 
 
-def exact_numbers(written: Sequence[str | None]) -> pa.Array:
-    """Numbers in the first type that holds every one exactly: integer, decimal, double, or else the text itself."""
-    text = pa.array(written, pa.string())
-    parts = pc.extract_regex(text, r"^-?0*(?P<whole>\d*)\.?(?P<fraction>\d*)$")
-    if parts.null_count == text.null_count:
-        whole, scale = (pc.max(pc.binary_length(part)).as_py() or 0 for part in parts.flatten())
-        if whole + scale <= MAX_DIGITS:
-            return _integers_if_whole(text.cast(pa.decimal128(max(whole + scale, 1), scale)))
+def exact_numbers(text: pa.Array) -> pa.Array:
+    """Numbers in plain spelling, in the first type that holds every one exactly: integer, decimal, double or text."""
+    data = spans(text)[0]
+    if data.max(initial=0) <= ord("9") and not (data == ord(".")).any():
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.int64())
+    numerals = Numerals(text)
+    whole, scale = int(numerals.wholes.max(initial=0)), int(numerals.scales.max(initial=0))
+    if whole + scale > MAX_DIGITS or (numerals.present > numerals.finite).any():
+        doubles = as_floating(text, pa.float64())
+        return doubles if doubles.null_count == text.null_count else text
+    kind = pa.decimal128(max(whole + scale, 1), scale)
+    decimals = to_decimals(only(text, ~numerals.raised), whole, scale).view(kind)
+    if numerals.raised.any():
+        decimals = pc.replace_with_mask(decimals, numerals.raised, as_exact(text.filter(numerals.raised), kind))
     try:
-        numbers = [None if number is None else Decimal(number) for number in written]
-    except DecimalException:  # An exponent of more than 18 digits
-        return text
-    present = [number for number in numbers if number is not None]
-    if all(number.is_finite() for number in present):
-        scale = max(0, *(-int(number.as_tuple().exponent) for number in present))
-        whole = max(0, *(number.adjusted() + 1 for number in present))
-        if whole + scale <= MAX_DIGITS:
-            return _integers_if_whole(pa.array(numbers, pa.decimal128(max(whole + scale, 1), scale)))
-    if all(number.is_nan() or Decimal(repr(float(number))) == number for number in present):
-        return pa.array([None if number is None else float(number) for number in numbers], pa.float64())
-    return text
-
-
-def _integers_if_whole(decimals: pa.Array) -> pa.Array:
-    try:
-        return decimals if decimals.type.scale else decimals.cast(pa.int64())
+        return decimals if scale else decimals.cast(pa.int64())
     except pa.ArrowInvalid:
         return decimals

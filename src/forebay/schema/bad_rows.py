@@ -10,9 +10,9 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
+from forebay.buffers import Vector
 from forebay.errors import BadFile, Misconfigured
 from forebay.model import Reject
-from forebay.schema.buffers import Vector
 from forebay.schema.holding import Fault, texts_at
 from forebay.schema.terms import Terms
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from forebay.schema.buffers import Vector, present, shapes_of, spans
+from forebay.buffers import Vector, present, shapes_of, spans
 from forebay.schema.reading import Family, Reading, Sign, Style, in_order
 from forebay.types import SCALARS
 

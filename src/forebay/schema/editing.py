@@ -8,11 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from forebay.buffers import empty_as_null
 from forebay.errors import Misconfigured
 from forebay.model import LINEAGE, Column, Contract
 from forebay.naming import snake_case
 from forebay.schema.bad_rows import first_bad
-from forebay.schema.buffers import empty_as_null
 from forebay.schema.evolution import change, widens
 from forebay.schema.grammars import Given, read, read_documents
 from forebay.schema.holding import Fault, hold, limit_faults, type_faults

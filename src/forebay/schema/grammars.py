@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from forebay.buffers import empty_as_null, flags, only, present
 from forebay.options import FormatOptions
-from forebay.schema.buffers import empty_as_null, flags, only, present
 from forebay.schema.dates import date_family, read_dates, read_iso_dates
 from forebay.schema.digits import measure, measure_typed
 from forebay.schema.numbers import number_pattern, read_numbers, read_plain_numbers, with_leading_minus

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from forebay.buffers import NO_ROWS, Vector, flags, only, present, spans
 from forebay.model import Column, Traits
-from forebay.schema.buffers import NO_ROWS, Vector, flags, only, present, spans
+from forebay.numerals import as_exact, as_floating
 from forebay.schema.dates import date_family
-from forebay.schema.digits import as_exact, as_floating, has_room
+from forebay.schema.digits import has_room
 from forebay.schema.nested import JSON, merged, widen
 from forebay.schema.numbers import CODE
 from forebay.schema.reading import Reading, family_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from forebay.schema.digits import MAX_DIGITS, room
+from forebay.numerals import MAX_DIGITS, room
 from forebay.schema.rendering import items_of, to_json
 from forebay.schema.typed import map_like, nulls_of
 from forebay.types import SCALARS

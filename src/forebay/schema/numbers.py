@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.schema.buffers import Vector, matches, only, present, shapes_of, spans, strings
-from forebay.schema.digits import MAX_DIGITS, NOT_FINITE, measure, measure_typed, to_decimals
+from forebay.buffers import Vector, matches, only, present, shapes_of, spans, strings
+from forebay.numerals import MAX_DIGITS, to_decimals
+from forebay.schema.digits import NOT_FINITE, measure, measure_typed
 from forebay.schema.reading import Reading, Sign, Style, in_order
 
 OTHER_MARK = {".": ",", ",": "."}

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
-from forebay.schema.buffers import NO_ROWS, Vector
+from forebay.buffers import NO_ROWS, Vector
 
 # No cell belongs to two families, text aside. A column moves between types of one family as values arrive.
 Family = Literal["text", "boolean", "number", "local", "zoned", "time", "binary", "nested", "json"]

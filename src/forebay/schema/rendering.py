@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.schema.buffers import flags, only, present, spans
+from forebay.buffers import flags, only, present, spans
 
 _encode = msgspec.json.Encoder().encode
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from forebay.model import Column
-from forebay.schema.digits import MAX_DIGITS, decimal_for, has_room, room
+from forebay.numerals import MAX_DIGITS, room
+from forebay.schema.digits import decimal_for, has_room
 from forebay.schema.grammars import Given
 from forebay.schema.holding import quoted, texts_at
 from forebay.schema.nested import is_exact, merged, storable

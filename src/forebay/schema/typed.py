@@ -13,7 +13,7 @@ from uuid import UUID
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.schema.digits import MAX_DIGITS, QUICK_DIGITS
+from forebay.numerals import MAX_DIGITS, QUICK_DIGITS
 from forebay.schema.rendering import as_json, items_of, to_json, to_text
 from forebay.types import SCALARS
 

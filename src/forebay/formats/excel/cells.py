@@ -57,7 +57,7 @@ def column(name: str, values: Sequence[Any], cells: pa.Array, nulls: Collection[
     # As cells, real numbers would be read by the decimal mark of the file's text, which may be a comma.
     fractions = any("." in text for text in real)
     if not others or (fractions and all(text in nulls or _PLAIN_NUMBER.fullmatch(text) for text in others)):
-        numbers = exact_numbers([None if text == "" or text in nulls else text for text in texts])
+        numbers = exact_numbers(pa.array([None if not text or text in nulls else text for text in texts], pa.string()))
         return own_field(name, numbers.type), numbers
     if any(map(_LIKE_THOUSANDS.fullmatch, real)):
         return text_field(name), pa.array([text or None for text in texts], pa.string())

@@ -150,7 +150,7 @@ def _column(values: list[Any], depth: int) -> pa.Array:
     if kinds == {bool}:
         return pa.array(values, pa.bool_())
     if kinds == {Number}:
-        return exact_numbers(values)
+        return exact_numbers(pa.array(values, pa.string()))
     if not kinds & {dict, list}:
         return pa.array([json.dumps(value) if type(value) is bool else value for value in values], pa.string())
     if depth < _MAX_TYPED_DEPTH and len(kinds) == 1:

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from forebay.formats.json.exact import MAX_FIELDS
 from forebay.formats.json.splitting import COMMA, QUOTE, Records
-from forebay.formats.values import MAX_DIGITS, own_batch
+from forebay.formats.values import own_batch
 from forebay.model import Batch
+from forebay.numerals import MAX_DIGITS
 
 _BATCH_CELLS = 8_000_000
 _SHORT_DIGITS = 18

@@ -28,6 +28,19 @@ def strings(data: Vector, offsets: Vector, valid: Vector | None = None) -> pa.Ar
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
+def cut(data: Vector, starts: Vector, ends: Vector, kept: Vector | None = None) -> pa.Array:
+    """Stretches of `data`, in order and not overlapping, as strings. They fill the `kept` rows, and others are NULL."""
+    if not len(starts):
+        return pa.nulls(0 if kept is None else len(kept), pa.string())
+    bounds = np.empty(2 * len(starts), np.int32)
+    bounds[::2], bounds[1::2] = starts, ends
+    if kept is None or len(kept) == len(starts):
+        wanted = pa.array(np.arange(0, len(bounds), 2))
+    else:
+        wanted = pa.array(2 * np.cumsum(kept) - 2, mask=~kept)
+    return strings(data, bounds).take(wanted)  # Every other string is what lies between two stretches.
+
+
 def shapes_of(cells: pa.Array, leading_zeros: bool = False) -> tuple[list[str], Vector]:
     """The distinct cells once every digit is a 9, and which of them each row has. NULL has the one after the last.
 
