@@ -89,6 +89,13 @@ def only(array: pa.Array, kept: Vector) -> pa.Array:
     return array if kept.all() else array.take(pa.array(np.arange(len(array)), mask=~kept))
 
 
+def replaced(array: pa.Array, where: Vector, values: pa.Array) -> pa.Array:
+    """Like `replace_with_mask`, which is three times slower on strings."""
+    order = np.arange(len(array))
+    order[where] = np.arange(len(array), len(array) + len(values))
+    return pa.concat_arrays([array, values]).take(order)
+
+
 def empty_as_null(text: pa.Array) -> pa.Array:
     data, offsets = spans(text)
     filled = offsets[1:] != offsets[:-1]

@@ -114,7 +114,7 @@ def present(value):
 @pytest.mark.parametrize("wide", ["1.25", "123456789012345678901.25"])
 def test_both_readers_agree_with_python_on_mutated_lines(wide):
     sound = f'{{"i":12,"d":{wide},"s":"é\\n","b":true,"n":null,"l":[0.5,2.25],"o":{{"e":1.5,"t":["x"]}}}}'
-    fast = FastReader(read_exactly(split_lines(sound.encode(), 1), Limits(), True)[0].data.schema)
+    fast = FastReader(next(read_exactly(split_lines(sound.encode(), 1), Limits(), True)).data.schema)
     pieces = [*'"\\,:[]{}-.e0 9x', "", "", '"7"', "9" * 17, "9" * 37, "e30", "e-9", "null", "\\ud800"]
     quoted = [sound.replace(number, f'"{number}"') for number in (wide, "2.25", "1.5")]
     chance, quick = random.Random(7), 0

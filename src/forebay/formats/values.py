@@ -7,9 +7,8 @@ from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from forebay.buffers import only, spans
+from forebay.buffers import only, replaced, spans
 from forebay.numerals import MAX_DIGITS, Numerals, as_exact, as_floating, to_decimals
 from forebay.types import text_field
 
@@ -44,7 +43,7 @@ def exact_numbers(text: pa.Array) -> pa.Array:
     kind = pa.decimal128(max(whole + scale, 1), scale)
     decimals = to_decimals(only(text, ~numerals.raised), whole, scale).view(kind)
     if numerals.raised.any():
-        decimals = pc.replace_with_mask(decimals, numerals.raised, as_exact(text.filter(numerals.raised), kind))
+        decimals = replaced(decimals, numerals.raised, as_exact(text.filter(numerals.raised), kind))
     try:
         return decimals if scale else decimals.cast(pa.int64())
     except pa.ArrowInvalid:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 from numpy.typing import NDArray
 
-from forebay.formats.json.exact import MAX_FIELDS
+from forebay.formats.json.columns import MAX_FIELDS
 from forebay.formats.json.splitting import COMMA, QUOTE, Records
 from forebay.formats.values import own_batch
 from forebay.model import Batch

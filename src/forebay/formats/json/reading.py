@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -52,11 +53,12 @@ class Reading:
                     self._name(batch)
                 yield batch
 
-    def _read(self, job: tuple[Records, FastReader]) -> tuple[list[Batch], bool]:
+    def _read(self, job: tuple[Records, FastReader]) -> tuple[Iterable[Batch], bool]:
         records, fast = job
         if self._objects and (batch := fast.read(records)):
             return [batch], True
-        return read_exactly(records, self._document.limits, self._objects), False
+        batches = read_exactly(records, self._document.limits, self._objects)
+        return chain([next(batches)], batches), False  # Any others are wide, so each is made only when it is wanted.
 
     def read_alike(self, files: Sequence[bytes]) -> tuple[Batch, list[int]] | None:
         if self.layout.kind != "lines" or self._encoding != "utf-8" or not self._objects or not files:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +15,9 @@ from forebay.formats.faults import SEND_AGAIN, past_limit
 from forebay.options import Limits
 
 Places = NDArray[np.int64]
-QUOTE, COMMA, SPACE = b'", '
+Codes = NDArray[np.uint8]
+QUOTE, BACKSLASH, COMMA, COLON, OPEN, CLOSE, SPACE = b'"\\,:{} '
 BETWEEN_VALUES = b" \t\r\n,\x00\x1a\x1e\xef\xbb\xbf"  # With a record separator, a final Ctrl-Z and a byte order mark
-_MARKS = bytes(byte in b'"[]{},' for byte in range(256))
-_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,17 +36,18 @@ class Records:
     def first(self, size: int) -> Records:
         """Those that start in the first `size` bytes, and at least one."""
         count = max(1, int(np.searchsorted(self.starts, size)))
-        return Records(self.data, self.starts[:count], self.ends[:count], self.lines[:count], self.by_line)
+        data = self.data[: self.starts[count]] if count < len(self) else self.data
+        return Records(data, self.starts[:count], self.ends[:count], self.lines[:count], self.by_line)
 
 
 def split_lines(data: bytes, first_line: int) -> Records:
     ends = np.append(np.flatnonzero(text.line_end_mask(data)), len(data))
-    starts, ends = _trimmed(data, np.append(0, ends[:-1] + 1), ends)
+    starts, ends = trimmed(data, np.append(0, ends[:-1] + 1), ends)
     filled = np.flatnonzero(starts < ends)
     return Records(data, starts[filled], ends[filled], filled + first_line, by_line=True)
 
 
-def _trimmed(data: bytes, starts: Places, ends: Places) -> tuple[Places, Places]:
+def trimmed(data: bytes, starts: Places, ends: Places) -> tuple[Places, Places]:
     """The spans without white space at either end. A blank one comes back with its start at or past its end."""
     codes = np.frombuffer(data or b" ", np.uint8)
     for _ in range(3):  # Enough for CRLF and ", ", and far cheaper than the search below
@@ -61,37 +62,52 @@ def _trimmed(data: bytes, starts: Places, ends: Places) -> tuple[Places, Places]
     ] + 1
 
 
-def _blank(codes: NDArray[np.uint8]) -> NDArray[np.bool_]:
+def _blank(codes: Codes) -> NDArray[np.bool_]:
     blank: NDArray[np.bool_] = (codes == SPACE) | (codes == text.LF) | (codes == text.CR) | (codes == 9)
     return blank
+
+
+class Marks(NamedTuple):
+    """Punctuation that is outside strings."""
+
+    places: Places
+    codes: Codes
+    steps: NDArray[np.int8]  # 1 opens, and -1 closes
+    depths: NDArray[np.int32]  # After each
 
 
 class Scanner:
     """Follows nesting through consecutive blocks."""
 
-    def __init__(self) -> None:
-        self.depth, self._in_string, self._escaped = 0, False, False
+    def __init__(self, colons: bool = False) -> None:
+        self.depth, self._in_string, self._escaped, self._colons = 0, False, False, colons
 
-    def outer_marks(self, block: bytes) -> tuple[Places, NDArray[np.uint8], Places]:
-        """The brackets of top-level values and the commas directly inside: place, byte, and the depth after it."""
+    def marks(self, block: bytes) -> Marks:
         if self._escaped:
             block = b"_" + block[1:]
         if b"\\" in block:
             block = block.replace(b"\\\\", b"__").replace(b'\\"', b"__")
         self._escaped = block.endswith(b"\\")
-        places = np.flatnonzero(np.frombuffer(block.translate(_MARKS), np.bool_))
-        marks = np.frombuffer(block, np.uint8)[places]
-        if not len(places):
-            return places, marks, places
-        quotes = marks == QUOTE
+        codes = np.frombuffer(block, np.uint8)
+        found, folded = codes == QUOTE, codes | 0x20  # "[" becomes "{", and "]" becomes "}"
+        for sought, mark in [(folded, OPEN), (folded, CLOSE), (codes, COMMA), *[(codes, COLON)] * self._colons]:
+            found |= sought == mark
+        places = np.flatnonzero(found)
+        quotes = codes.take(places) == QUOTE
         inside = np.logical_xor.accumulate(quotes) ^ self._in_string
-        self._in_string = bool(inside[-1])
-        bare = np.flatnonzero(~(inside | quotes))
-        steps = _STEPS[marks[bare]]
-        depths = np.cumsum(steps, dtype=np.int64) + self.depth
+        places = places.compress(~(inside | quotes))
+        kinds = folded.take(places)
+        steps = (kinds == OPEN).view(np.int8) - (kinds == CLOSE).view(np.int8)
+        depths = np.cumsum(steps, dtype=np.int32) + self.depth
+        self._in_string = bool(inside[-1]) if len(inside) else self._in_string
         self.depth = int(depths[-1]) if len(depths) else self.depth
-        outer = np.where(steps < 0, depths <= 0, depths == 1)
-        return places[bare[outer]], marks[bare[outer]], depths[outer]
+        return Marks(places, codes.take(places), steps, depths)
+
+    def outer_marks(self, block: bytes) -> tuple[Places, Codes, NDArray[np.int32]]:
+        """The brackets of top-level values and the commas directly inside: place, byte, and the depth after it."""
+        places, codes, steps, depths = self.marks(block)
+        outer = np.flatnonzero(np.where(steps < 0, depths <= 0, depths == 1))
+        return places[outer], codes[outer], depths[outer]
 
 
 def split_values(
@@ -154,7 +170,7 @@ class _Piece:
     def elements(self, places: Places, marks: Places) -> Records:
         """`places` are those of the brackets and commas, the first of which came just before this piece."""
         before, after = marks[:-1], marks[1:]
-        starts, ends = _trimmed(self._data, places[:-1] + 1, places[1:])
+        starts, ends = trimmed(self._data, places[:-1] + 1, places[1:])
         outside, empty = before == ord("]"), starts >= ends
         wrong = np.where(outside, after != ord("["), (after != COMMA) & (after != ord("]")))
         wrong |= empty & ~outside & ((before == COMMA) | (after == COMMA))
@@ -165,7 +181,7 @@ class _Piece:
     def values(self, places: Places) -> Records:
         """`places` are those of opening and closing brackets in turn."""
         bounds = places[: len(places) // 2 * 2] + np.arange(len(places) // 2 * 2) % 2
-        starts, ends = _trimmed(self._data, np.append(0, bounds), np.append(bounds, len(self._data)))
+        starts, ends = trimmed(self._data, np.append(0, bounds), np.append(bounds, len(self._data)))
         inside = np.arange(len(starts)) % 2 == 1
         return self._records(starts, ends, inside, ~inside & (starts < ends), places[:0])
 

@@ -1,0 +1,115 @@
+"""Where every value is in records of valid JSON, and what it belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from forebay.buffers import cut
+from forebay.formats.faults import past_limit
+from forebay.formats.json.splitting import COLON, Marks, Places, Records, Scanner, trimmed
+from forebay.options import Limits
+
+Nodes = NDArray[np.int64]  # Values of one depth by their numbers, in the order of the text, with ABSENT anywhere
+ABSENT = -1
+NULL, BOOLEAN, NUMBER, STRING, ARRAY, OBJECT = (1 << bit for bit in range(6))
+_KINDS = np.full(256, NUMBER, np.uint8)
+_KINDS[list(b'ntf"[{')] = NULL, BOOLEAN, BOOLEAN, STRING, ARRAY, OBJECT
+
+
+class Tree:
+    """Values are numbered depth by depth, so the records come first, and each value's children are consecutive."""
+
+    def __init__(self, records: Records, limits: Limits) -> None:
+        self._records, self._codes = records, np.frombuffer(records.data, np.uint8)
+        marks = Scanner(colons=True).marks(records.data)
+        deepest = int(marks.depths.max(initial=0))
+        if deepest > limits.json_depth:
+            place = marks.places[np.argmax(marks.depths > limits.json_depth)]
+            raise past_limit(limits, "json_depth", int(records.lines[self._records_at(place)]))
+        # By depth, each container's own marks stand together, and a child lies between two of them.
+        order = np.argsort((marks.depths + (marks.steps < 0)).astype(np.min_scalar_type(deepest)), kind="stable")
+        places, steps = marks.places.take(order), marks.steps.take(order)
+        leads = np.flatnonzero((steps[:-1] >= 0) & (marks.codes.take(order[1:]) != COLON))
+        starts, ends = trimmed(records.data, places.take(leads) + 1, places.take(leads + 1))
+        if not (filled := starts < ends).all():
+            leads, starts, ends = leads[filled], starts[filled], ends[filled]
+        self._starts, self._ends = np.append(records.starts, starts), np.append(records.ends, ends)
+        self.kinds = np.append(_KINDS.take(self._codes.take(self._starts)), np.uint8(NULL))  # The last is ABSENT's
+        self.names, keys = self._keys(marks)
+        self._key_of = np.append(np.full(len(records), ABSENT, np.int32), keys.take(order.take(leads)))
+        self._sizes = np.zeros(len(self.kinds), np.int64)
+        opened = np.cumsum(steps > 0, dtype=np.int32).take(leads)
+        self._sizes[self.kinds >= ARRAY] = np.bincount(opened, minlength=np.count_nonzero(steps > 0) + 1)[1:]
+        self._firsts = np.cumsum(self._sizes) - self._sizes + len(records)
+        self._parents = opened
+
+    def _keys(self, marks: Marks) -> tuple[list[str], NDArray[np.int32]]:
+        """The distinct keys, and for each colon among the marks the number of its own."""
+        colons = np.flatnonzero(marks.codes == COLON)
+        written = cut(self._codes, marks.places.take(colons - 1) + 1, marks.places.take(colons)).dictionary_encode()
+        spellings = msgspec.json.decode(f"[{','.join(written.dictionary.to_pylist())}]")
+        distinct = pa.array(spellings, pa.string()).dictionary_encode()
+        keys = np.full(len(marks.places), ABSENT, np.int32)
+        keys[colons] = distinct.indices.to_numpy().take(written.indices.to_numpy())
+        return distinct.dictionary.to_pylist(), keys
+
+    def _records_at(self, places: Places) -> Places:
+        return np.searchsorted(self._records.starts, places, "right") - 1
+
+    def repeating(self) -> list[int]:
+        """The records in which an object has a key twice."""
+        keys = self._key_of[len(self._records) :]
+        pairs = self._parents.astype(np.int64) << 32 | keys  # In an array, that is ABSENT
+        ranked = np.sort(pairs)
+        twice = ranked[1:][(ranked[1:] == ranked[:-1]) & (ranked[1:] != ABSENT)]
+        if not len(twice):
+            return []
+        return sorted(set(self._records_at(self._starts[len(self._records) :][np.isin(pairs, twice)]).tolist()))
+
+    def text(self, nodes: Nodes, kinds: int, inset: int = 0) -> pa.Array:
+        """As written, less `inset` bytes at either end. A value of another kind is NULL."""
+        kept = self.kinds.take(nodes) & kinds != 0
+        nodes = nodes if kept.all() else nodes[kept]
+        return cut(self._codes, self._starts.take(nodes) + inset, self._ends.take(nodes) - inset, kept)
+
+    def children(self, nodes: Nodes) -> tuple[Nodes, Places]:
+        """All of them in a row, and how many each node has."""
+        sizes = self._sizes.take(nodes)
+        ends = np.cumsum(sizes)
+        return np.repeat(self._firsts.take(nodes) - ends + sizes, sizes) + np.arange(sizes.sum()), sizes
+
+    def members(self, nodes: Nodes) -> Members:
+        children, sizes = self.children(nodes)
+        return Members(self.names, self._key_of.take(children), children, sizes)
+
+
+class Members:
+    """The members of some objects, by key."""
+
+    def __init__(self, names: list[str], keys: NDArray[np.int32], children: Nodes, sizes: Places) -> None:
+        self.sizes, self._children = sizes, children
+        self._rows = np.repeat(np.arange(len(sizes)), sizes)
+        self._order = np.argsort(keys.astype(np.min_scalar_type(len(names))), kind="stable")
+        counts = np.bincount(keys)
+        ends = np.cumsum(counts)
+        used = np.flatnonzero(counts)
+        used = used[np.argsort(self._order[(ends - counts)[used]])]
+        self._starts, self._ends = (ends - counts)[used], ends[used]
+        self.names = [names[key] for key in used.tolist()]  # In order of appearance
+
+    def first_row(self, index: int) -> int:
+        """Where that one of `names` appears."""
+        return int(self._rows[self._order[self._starts[index]]])
+
+    def columns(self) -> Iterator[Nodes]:
+        """For each of `names`, its value in each object."""
+        for start, end in zip(self._starts.tolist(), self._ends.tolist(), strict=True):
+            own = self._order[start:end]
+            nodes = np.full(len(self.sizes), ABSENT)
+            nodes[self._rows.take(own)] = self._children.take(own)
+            yield nodes
