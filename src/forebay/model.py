@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, get_args
 
@@ -102,11 +102,15 @@ class Batch:
     `column_2`... A string column holds cells, whose type the contract decides, unless `types.text_field` made its
     field. An empty cell is "" or null. Every other column keeps its type. Batches of one file may differ in their
     columns and types.
+
+    A format that writes its values as JSON may give `as_written`, a function or None for each of the first columns. It
+    takes a type, and returns the column with the file's own text wherever that type has json.
     """
 
     data: pa.RecordBatch
     lines: pa.Array  # int64: the line on which each record starts, from 1
     rejects: Sequence[Reject] = ()
+    as_written: Sequence[Callable[[pa.DataType], pa.Array] | None] = ()
 
 
 @dataclass(frozen=True, slots=True)

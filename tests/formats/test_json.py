@@ -7,6 +7,7 @@ import pytest
 
 from forebay.errors import BadFile
 from forebay.formats import text
+from forebay.formats.json import exact
 from forebay.formats.json.exact import read_exactly
 from forebay.formats.json.fast import FastReader
 from forebay.formats.json.splitting import split_lines
@@ -105,6 +106,54 @@ def test_small_files_are_read_together():
     assert parser.read_alike([b'{"a":2}\n{"a":', b'{"a":4}\n']) is None
 
 
+ORDER = {"id": 1, "meta": {}, "items": [{"sku": "a"}]}
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        json.dumps,
+        lambda row: json.dumps(row, indent=1),
+        lambda row: json.dumps([row, row], indent=1),
+        lambda row: f"{json.dumps(row)}\n\n{json.dumps(row)}\n",
+    ],
+)
+def test_small_files_of_any_layout_give_together_what_they_give_alone(write):
+    (parser,) = parsers(write(ORDER))
+    files = [write(ORDER | {"id": number}).encode() for number in range(3)]
+    batch, counts = parser.read_alike(files)
+    alone = list(map(Read, files))
+    assert batch.data.to_pylist() == [row for each in alone for row in each.rows]
+    assert batch.lines.to_pylist() == [line for each in alone for line in each.lines]
+    assert counts == [len(each.rows) for each in alone]
+    sound = files[0]
+    for odd in (write({"id": 1}).encode(), sound[:-3], sound.replace(b'"a"', b'"\xff"'), sound + b"\n7", b""):
+        assert parser.read_alike([sound, odd]) is None
+
+
+@pytest.mark.parametrize(
+    ("first", "other"),
+    [
+        ('{"data":[1]}', '{"data":[{"a":1}]}'),
+        ('{\n"data":[1]}', '{\n"data":[{"a":1}]}'),
+        ('{"a":1}', '{"a":1}\n{"a":2}{"a":3}'),
+        ('{"a":1}', '{"a":1}\n{"a":2,"b":3}'),
+        ('[{"a":1}]', '{"a":1}'),
+    ],
+)
+def test_a_file_that_would_read_otherwise_alone_is_left_alone(first, other):
+    (parser,) = parsers(first)
+    assert parser.read_alike([first.encode()] * 2)[1] == [1, 1]
+    assert parser.read_alike([first.encode(), other.encode()]) is None
+
+
+def test_a_reject_comes_with_the_rows_around_it_when_batches_are_narrow(monkeypatch):
+    monkeypatch.setattr(exact, "_BATCH_CELLS", 6)
+    read = Read('{"a":1}\n{"a":1,"a":2}\n{"a":2}\n{"b":3,"b":3}\n{\n')
+    assert [each.data.to_pydict() for each in read.batches] == [{"a": [1, 2]}, {"b": [3]}]
+    assert [[bad.line for bad in each.rejects] for each in read.batches] == [[2], [5]]
+
+
 def present(value):
     if isinstance(value, dict):
         return {key: present(item) for key, item in value.items() if item is not None}
@@ -124,8 +173,8 @@ def test_both_readers_agree_with_python_on_mutated_lines(wide):
         records = split_lines(line.encode(), 1)
         if batch := fast.read(records):
             quick += 1
-            (exact,) = read_exactly(records, Limits(), True)
+            (slow,) = read_exactly(records, Limits(), True)
             expected = [present(json.loads(line, parse_float=Decimal))]
             assert present(batch.data.to_pylist()) == expected, line
-            assert present(exact.data.to_pylist()) == expected, line
+            assert present(slow.data.to_pylist()) == expected, line
     assert quick > 50

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -13,6 +14,7 @@ from forebay.buffers import empty_as_null, flags, only, present
 from forebay.options import FormatOptions
 from forebay.schema.dates import date_family, read_dates, read_iso_dates
 from forebay.schema.digits import measure, measure_typed
+from forebay.schema.nested import JSON
 from forebay.schema.numbers import number_pattern, read_numbers, read_plain_numbers, with_leading_minus
 from forebay.schema.reading import Family, Reading, Sign, Way, family_of
 from forebay.schema.rendering import as_json, to_json, to_text
@@ -23,6 +25,7 @@ _NULL_WORDS = pa.array(["", "NA", "N/A", "NULL", "\\N", "n/a", "null"])
 _BOOLEANS = ["false", "False", "FALSE", "true", "True", "TRUE"]
 _BOOLEAN_CELLS, _FIRST_TRUE = pa.array(_BOOLEANS), pa.scalar(_BOOLEANS.index("true"), pa.int32())
 _SAMPLE = 3
+Written = Callable[[pa.DataType], pa.Array]  # See `Batch`
 
 
 class Given(NamedTuple):
@@ -30,11 +33,12 @@ class Given(NamedTuple):
 
     array: pa.Array  # In one of the types of `forebay.types`
     cells: bool
+    as_written: Written | None = None
 
 
-def given(field: pa.Field, array: pa.Array, options: FormatOptions) -> Given:
+def given(field: pa.Field, array: pa.Array, options: FormatOptions, as_written: Written | None = None) -> Given:
     if not holds_cells(field):
-        return Given(normalise(array), False)
+        return Given(normalise(array), False, as_written)
     if options.nulls:
         array = only(array, ~flags(pc.is_in(array, pa.array(options.nulls, pa.string()))))
     return Given(empty_as_null(array), True)
@@ -50,6 +54,8 @@ def read(column: Given, way: Way, options: FormatOptions) -> Reading:
         return Reading(None, pa.nulls(len(array)))
     if family == own:
         return _read_typed(array, family, way.exact)
+    if column.as_written and family in ("text", "json"):  # Its type has evened out 1.1 and 1.25, or 1 and "1".
+        array = column.as_written(JSON)
     if family == "json":
         return Reading(family, to_json(array))
     if family == "nested":
@@ -58,7 +64,12 @@ def read(column: Given, way: Way, options: FormatOptions) -> Reading:
     if family in ("text", "binary"):
         return _partly(family, array, text if family == "text" else text.cast(pa.binary()))
     if own is None or own == "text":
-        return _read_cells(text if column.cells else empty_as_null(text), family, way, options)
+        reading = _read_cells(text if column.cells else empty_as_null(text), family, way, options)
+        if column.as_written and reading.style == ",":  # True numbers among the strings still have a point.
+            quoted = pc.starts_with(column.as_written(JSON).storage, '"')
+            text = pc.if_else(quoted, text, pc.replace_substring(text, ".", ","))
+            return _read_cells(empty_as_null(text), family, way._replace(style=","), options)
+        return reading
     if own == "binary":
         return _partly(family, array, pa.nulls(len(array)))
     # What was typed is spelt here in one way, whatever the style of the column's cells.

@@ -51,6 +51,16 @@ def _merged(held: pa.DataType, arriving: pa.DataType) -> pa.DataType:
     raise _Unmergeable
 
 
+def differ_in_json(held: pa.DataType, arriving: pa.DataType) -> bool:
+    """Whether some part is json in one of them, and has another type in the other."""
+    if pa.types.is_struct(held) and pa.types.is_struct(arriving):
+        parts = {field.name.lower(): field.type for field in arriving}
+        return any(differ_in_json(field.type, parts.get(field.name.lower(), pa.null())) for field in held)
+    if pa.types.is_list(held) and pa.types.is_list(arriving):
+        return differ_in_json(held.value_type, arriving.value_type)
+    return bool((held == JSON) != (arriving == JSON) and arriving != pa.null())
+
+
 def is_exact(arrow: pa.DataType) -> bool:
     return bool(pa.types.is_integer(arrow) or pa.types.is_decimal(arrow))
 

@@ -15,10 +15,12 @@ from forebay.schema.evolution import widens
 from forebay.schema.grammars import Given, given, read, read_documents
 from forebay.schema.holding import Fault, hold, limit_faults, type_faults
 from forebay.schema.names import Names, table_name
+from forebay.schema.nested import differ_in_json
 from forebay.schema.reading import Reading, Sign, Way
 from forebay.schema.styles import Styles, set_style
 from forebay.schema.tally import Tally
 from forebay.schema.terms import Terms, type_named
+from forebay.schema.typed import normalise
 from forebay.types import to_arrow
 
 
@@ -95,8 +97,9 @@ class Survey:
     def look(self, job: Job) -> tuple[Batch, list[Look]]:
         """The costly part, which changes nothing here and so can run on any thread."""
         data, looks = job.batch.data, []
+        as_written = iter(job.batch.as_written)
         for name, way, each, array in zip(job.names, job.ways, data.schema, data.columns, strict=False):
-            column = given(each, array, self.terms.options)
+            column = given(each, array, self.terms.options, next(as_written, None))
             looks.append(Look(name, column, way, self._read(name, column, way)))
         return job.batch, looks
 
@@ -109,6 +112,8 @@ class Survey:
         """Learn from the next batch, and give it in the types as they then stand."""
         for look in looks:
             tally = self.tallies[look.name]
+            if tally.family == "nested":
+                self._keep_json_parts(look, to_arrow(tally.type))
             tally.meet(look.given, look.reading)
             self._bring_up_to_date(look, styled=False)
             tally.witness(look.given, look.reading, lines)
@@ -124,6 +129,12 @@ class Survey:
                 converted.given[column.name] = absent = pa.nulls(len(lines))
                 converted.faults += limit_faults(column, absent, self.terms.traits)
         return converted
+
+    def _keep_json_parts(self, look: Look, held: pa.DataType) -> None:
+        array, _, as_written = look.given
+        if as_written and array.null_count < len(array) and differ_in_json(held, array.type):
+            look.given = Given(normalise(as_written(held)), False, as_written)
+            look.reading = self._read(look.name, look.given, look.way)
 
     def _bring_up_to_date(self, look: Look, styled: bool) -> None:
         way, reading = self.tallies[look.name].way, look.reading

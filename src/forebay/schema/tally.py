@@ -128,7 +128,7 @@ class Tally:
         if is_exact(held) and is_exact(wanted):
             return has_room(wanted, extent.whole, extent.scale, extent.bits)
         if pa.types.is_nested(held):
-            return self.type == "json" or "json" not in old
+            return "json" not in old + self.type
         return (old, self.type) == ("date", "timestamp")
 
     def _choose(self) -> str:

@@ -153,7 +153,7 @@ def _shifted(batch: Batch, lines: int) -> Batch:
     if not lines:
         return batch
     rejects = [replace(reject, line=reject.line + lines) for reject in batch.rejects]
-    return Batch(batch.data, pa.array(batch.lines.to_numpy() + lines), rejects)
+    return replace(batch, lines=pa.array(batch.lines.to_numpy() + lines), rejects=rejects)
 
 
 class _Sink:

@@ -17,14 +17,18 @@ from forebay.formats.values import exact_numbers
 MAX_FIELDS = 250  # An object with more keys than this is a map
 _FEW_FIELDS = 32  # So is one with more than this, if the usual object has under a tenth of them
 _MAX_TYPED_DEPTH = 16
+_ANY = pa.null()
 _RESPELLING = json.JSONDecoder(parse_float=msgspec.Raw, parse_int=msgspec.Raw, parse_constant=str)
 
 
-def column(tree: Tree, nodes: Nodes, depth: int = 1) -> pa.Array:
+def column(tree: Tree, nodes: Nodes, wanted: pa.DataType = _ANY, depth: int = 1) -> pa.Array:
+    """Where `wanted` has json, so has the result. Every other part has the type that its values call for."""
     each = tree.kinds.take(nodes)
     kinds = int(np.bitwise_or.reduce(each)) & ~NULL
     if not kinds:
         return pa.nulls(len(nodes))
+    if isinstance(wanted, pa.JsonType):
+        return _documents(tree.text(nodes, kinds))
     if kinds == BOOLEAN:
         return pc.starts_with(tree.text(nodes, BOOLEAN), "t")
     if kinds == NUMBER:
@@ -34,10 +38,10 @@ def column(tree: Tree, nodes: Nodes, depth: int = 1) -> pa.Array:
     if not kinds & (ARRAY | OBJECT):
         return pc.coalesce(_strings(tree, nodes), tree.text(nodes, BOOLEAN | NUMBER))
     if depth < _MAX_TYPED_DEPTH and kinds in (ARRAY, OBJECT):
-        regular = (_list if kinds == ARRAY else _struct)(tree, nodes, pa.array(each == NULL), depth + 1)
+        regular = (_list if kinds == ARRAY else _struct)(tree, nodes, pa.array(each == NULL), wanted, depth + 1)
         if regular is not None:
             return regular
-    return pa.ExtensionArray.from_storage(pa.json_(), _documents(tree.text(nodes, kinds)))
+    return _documents(tree.text(nodes, kinds))
 
 
 def _strings(tree: Tree, nodes: Nodes) -> pa.Array:
@@ -50,30 +54,33 @@ def _strings(tree: Tree, nodes: Nodes) -> pa.Array:
     return replaced(text, escaped, pa.array(plain, pa.string()))
 
 
-def _list(tree: Tree, nodes: Nodes, missing: pa.Array, depth: int) -> pa.Array | None:
+def _list(tree: Tree, nodes: Nodes, missing: pa.Array, wanted: pa.DataType, depth: int) -> pa.Array | None:
     items, sizes = tree.children(nodes)
-    if (int(np.bitwise_or.reduce(tree.kinds.take(items))) & ~NULL).bit_count() > 1:
+    item = wanted.value_type if pa.types.is_list(wanted) else _ANY
+    if (int(np.bitwise_or.reduce(tree.kinds.take(items))) & ~NULL).bit_count() > 1 and item != pa.json_():
         return None
     offsets = pa.array(np.append(0, np.cumsum(sizes)), pa.int32())
-    return pa.ListArray.from_arrays(offsets, column(tree, items, depth), mask=missing)
+    return pa.ListArray.from_arrays(offsets, column(tree, items, item, depth), mask=missing)
 
 
-def _struct(tree: Tree, nodes: Nodes, missing: pa.Array, depth: int) -> pa.Array | None:
+def _struct(tree: Tree, nodes: Nodes, missing: pa.Array, wanted: pa.DataType, depth: int) -> pa.Array | None:
     members = tree.members(nodes)
     names, sizes = members.names, members.sizes
     sparse = len(names) > _FEW_FIELDS and sizes.sum() * 10 < len(names) * np.count_nonzero(sizes)
     # Targets ignore letter case in field names, and refuse an empty one.
     if not names or sparse or len(names) > MAX_FIELDS or len({name.lower() for name in names} - {""}) < len(names):
         return None
-    return pa.StructArray.from_arrays([column(tree, each, depth) for each in members.columns()], names, mask=missing)
+    parts = {field.name.lower(): field.type for field in wanted} if pa.types.is_struct(wanted) else {}
+    fields = [column(tree, each, parts.get(name.lower(), _ANY), depth) for name, each in members.items()]
+    return pa.StructArray.from_arrays(fields, names, mask=missing)
 
 
 def _documents(text: pa.Array) -> pa.Array:
     """In one spelling: no white space, no needless escapes, and NaN and Infinity in quotes, to be valid JSON."""
     untidy = flags(pc.match_substring_regex(text, r"\s|\\[u/]|NaN|Infinity"))
-    if not untidy.any():
-        return text
-    return replaced(text, untidy, pa.array(map(_tidy, text.filter(untidy).to_pylist()), pa.string()))
+    if untidy.any():
+        text = replaced(text, untidy, pa.array(map(_tidy, text.filter(untidy).to_pylist()), pa.string()))
+    return pa.ExtensionArray.from_storage(pa.json_(), text)
 
 
 def _tidy(document: str) -> str | bytes:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +12,14 @@ import pyarrow as pa
 from forebay.formats.faults import past_limit
 from forebay.formats.json.columns import column
 from forebay.formats.json.splitting import Places, Records
-from forebay.formats.json.tree import Tree
+from forebay.formats.json.tree import Nodes, Tree
 from forebay.formats.json.vetting import mended, suspects
 from forebay.formats.values import own_batch
 from forebay.model import Batch, Reject
 from forebay.options import Limits
 
 _BATCH_CELLS = 2_000_000
+_ONE_SPELLING = (pa.bool_(), pa.int64(), pa.string())
 
 
 def read_exactly(records: Records, limits: Limits, objects: bool) -> Iterator[Batch]:
@@ -29,18 +32,19 @@ def read_exactly(records: Records, limits: Limits, objects: bool) -> Iterator[Ba
         records, more = mended(records, doubtful, limits, objects)
         tree, rejects = Tree(records, limits), sorted(rejects + more, key=lambda reject: reject.line)
     done = 0
-    for data in _tables(tree, records.lines, limits, objects):
-        lines, done = records.lines[done : done + len(data)], done + len(data)
+    for count, named in _tables(tree, records.lines, limits, objects):
+        lines, done = records.lines[done : done + count], done + count
         own = [reject for reject in rejects if done == len(records) or reject.line < records.lines[done]]
         rejects = rejects[len(own) :]
-        yield Batch(data, pa.array(lines), own)
+        readers = [partial(column, tree, nodes) for nodes in named.values()]
+        yield Batch(own_batch(list(named), [read() for read in readers], count), pa.array(lines), own, readers)
 
 
-def _tables(tree: Tree, lines: Places, limits: Limits, objects: bool) -> Iterator[pa.RecordBatch]:
+def _tables(tree: Tree, lines: Places, limits: Limits, objects: bool) -> Iterator[tuple[int, dict[str, Nodes]]]:
     """Few rows at a time where there are many keys, since every row takes room in every column."""
     rows = np.arange(len(lines))
     if len(rows) and not objects:
-        yield own_batch(["value"], [column(tree, rows)], len(rows))
+        yield len(rows), {"value": rows}
         return
     every = tree.members(rows)
     if len(every.names) > limits.columns:
@@ -48,4 +52,20 @@ def _tables(tree: Tree, lines: Places, limits: Limits, objects: bool) -> Iterato
     size = max(1, _BATCH_CELLS // (len(every.names) + 1))
     for start in range(0, len(rows) or 1, size):
         members = every if size >= len(rows) else tree.members(rows[start : start + size])
-        yield own_batch(members.names, [column(tree, nodes) for nodes in members.columns()], len(members.sizes))
+        yield len(members.sizes), dict(members.items())
+
+
+def with_written(batch: Batch, records: Records, limits: Limits) -> Batch:
+    """For a batch that was read quickly. Its records are read again only if a column is wanted as written."""
+
+    @cache
+    def parsed() -> tuple[Tree, dict[str, Nodes]]:
+        tree = Tree(records, limits)
+        return tree, dict(tree.members(np.arange(len(records))).items())
+
+    def read(name: str, wanted: pa.DataType) -> pa.Array:
+        tree, named = parsed()
+        return column(tree, named[name], wanted)
+
+    readers = [None if each.type in _ONE_SPELLING else partial(read, each.name) for each in batch.data.schema]
+    return replace(batch, as_written=readers)

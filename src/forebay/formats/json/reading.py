@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-import pyarrow as pa
 
+from forebay.errors import BadFile
 from forebay.formats.faults import past_limit
 from forebay.formats.json import layout
-from forebay.formats.json.exact import read_exactly
+from forebay.formats.json.alike import joined
+from forebay.formats.json.exact import read_exactly, with_written
 from forebay.formats.json.fast import FastReader
-from forebay.formats.json.splitting import Records, split_lines
+from forebay.formats.json.splitting import Records
 from forebay.formats.parser import Document
 from forebay.model import Batch
 from forebay.parallel import ordered_map
@@ -25,6 +24,7 @@ class Reading:
         self._document, self._encoding = document, encoding
         self.layout = layout.sniff(document, encoding)
         self._objects, self._fast = True, FastReader()
+        self._known: dict[tuple[bytes, int], list[Batch]] = {}  # The sample of a small document is all of it
         self.names: list[str] = []
         first = next(layout.records(document, encoding, self.layout, layout.SNIFF_BYTES), None)
         if first is not None:
@@ -33,9 +33,12 @@ class Reading:
     def _learn(self, sample: Records) -> None:
         openings = {sample.data[start] for start in sample.starts}
         self._objects = bool(openings & set(b"{\x1e\xef"))
-        for batch in read_exactly(sample, self._document.limits, self._objects):
+        batches = list(read_exactly(sample, self._document.limits, self._objects))
+        for batch in batches:
             self._fast = self._fast.having_seen(batch.data.schema)
             self._name(batch)
+        if self._document.content.size <= layout.SNIFF_BYTES:
+            self._known[sample.data, int(sample.lines[0])] = batches
 
     def _name(self, batch: Batch) -> None:
         self.names[:] = dict.fromkeys((*self.names, *batch.data.schema.names))
@@ -54,36 +57,24 @@ class Reading:
                 yield batch
 
     def _read(self, job: tuple[Records, FastReader]) -> tuple[Iterable[Batch], bool]:
-        records, fast = job
+        (records, fast), limits = job, self._document.limits
+        if self._known and (known := self._known.get((records.data, int(records.lines[0])))):
+            return known, True
         if self._objects and (batch := fast.read(records)):
-            return [batch], True
-        batches = read_exactly(records, self._document.limits, self._objects)
+            return [with_written(batch, records, limits)], True
+        batches = read_exactly(records, limits, self._objects)
         return chain([next(batches)], batches), False  # Any others are wide, so each is made only when it is wanted.
 
     def read_alike(self, files: Sequence[bytes]) -> tuple[Batch, list[int]] | None:
-        if self.layout.kind != "lines" or self._encoding != "utf-8" or not self._objects or not files:
+        if self._encoding != "utf-8" or not self._objects or not files:
             return None
-        if not all(map(self._starts_alike, files)):
-            return None
-        data = b"\n".join(files)
-        records = split_lines(data, 1)
-        batch = self._fast.read(records)
-        if batch is None:
-            return None
-        offsets = np.cumsum([0, *(len(file) + 1 for file in files)])
-        firsts = np.searchsorted(records.starts, offsets)
-        counts = np.diff(firsts)
-        lines = records.lines - np.repeat(records.lines[firsts[:-1]] - 1, counts)
-        return replace(batch, lines=pa.array(lines)), counts.tolist()
-
-    def _starts_alike(self, file: bytes) -> bool:
-        """Whether its first line is an object with this document's keys, and cannot be a wrapper."""
-        line, _, rest = file.partition(b"\n")
-        if not line.startswith(b"{") or len(file) > self._document.limits.record_bytes:
-            return False
         try:
-            record = json.loads(line, parse_int=str)
-        except (ValueError, RecursionError):
-            return False
-        may_wrap = not rest.strip() and list in map(type, record.values())
-        return list(record) == self.names and not may_wrap
+            if not (together := joined(files, self._document, self.layout, self.names)):
+                return None
+            records, counts = together
+            batch = next(iter(self._read((records, self._fast))[0]))
+        except BadFile:
+            return None
+        # A line that gave no row, or several, would be counted for the wrong file.
+        whole = not batch.rejects and np.array_equal(batch.lines, records.lines)
+        return (batch, counts) if whole and batch.data.schema.names == self.names else None

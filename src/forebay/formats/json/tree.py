@@ -106,10 +106,10 @@ class Members:
         """Where that one of `names` appears."""
         return int(self._rows[self._order[self._starts[index]]])
 
-    def columns(self) -> Iterator[Nodes]:
-        """For each of `names`, its value in each object."""
-        for start, end in zip(self._starts.tolist(), self._ends.tolist(), strict=True):
+    def items(self) -> Iterator[tuple[str, Nodes]]:
+        """Each of `names`, with its value in each object."""
+        for name, start, end in zip(self.names, self._starts.tolist(), self._ends.tolist(), strict=True):
             own = self._order[start:end]
             nodes = np.full(len(self.sizes), ABSENT)
             nodes[self._rows.take(own)] = self._children.take(own)
-            yield nodes
+            yield name, nodes
