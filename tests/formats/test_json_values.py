@@ -58,6 +58,11 @@ def test_true_numbers_keep_their_point_among_strings_with_a_decimal_comma(settin
     assert loaded.values() == [Decimal("2.5"), Decimal("1.25"), Decimal("1250.5")]
 
 
+def test_a_list_of_nulls_beside_a_decimal():
+    loaded = load(['{"a":[null,null],"b":0.5}'] * 3)
+    assert loaded.values() == [{"a": [None, None], "b": Decimal("0.5")}] * 3
+
+
 class Number(str):
     pass
 

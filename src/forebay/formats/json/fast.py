@@ -126,20 +126,18 @@ def _parsed_as(kind: pa.DataType) -> pa.DataType | None:
 
 def _tightened(column: pa.Array) -> pa.Array:
     """With no more digits in its decimals than they need, as `exact` gives them. Raises ArrowInvalid past 38."""
-    tight = _tight_type(column)
-    return column if tight == column.type else column.cast(tight)
-
-
-def _tight_type(column: pa.Array) -> pa.DataType:
     kind = column.type
+    # Built anew, because Arrow's cast of a nested array gives a list of nulls the wrong length.
     if pa.types.is_struct(kind):
-        return pa.struct(zip(kind.names, map(_tight_type, column.flatten()), strict=True))
+        return pa.StructArray.from_arrays(list(map(_tightened, column.flatten())), kind.names, mask=column.is_null())
     if pa.types.is_list(kind):
-        return pa.list_(_tight_type(column.flatten()))
+        return pa.ListArray.from_arrays(column.offsets, _tightened(column.values), mask=column.is_null())
     if not pa.types.is_decimal(kind):
-        return kind
+        return column
     whole = max((bound.adjusted() + 1 for bound in pc.min_max(column).as_py().values() if bound), default=0)
-    return pa.decimal128(min(max(max(whole, 0) + kind.scale, 1), MAX_DIGITS), kind.scale)
+    digits = max(max(whole, 0) + kind.scale, 1)
+    tight = pa.decimal128(min(digits, MAX_DIGITS), kind.scale)
+    return column.view(tight) if pa.types.is_decimal128(kind) and digits <= MAX_DIGITS else column.cast(tight)
 
 
 def _merged_fields(old: list[pa.Field], new: list[pa.Field]) -> list[pa.Field]:
