@@ -1,10 +1,12 @@
 """Seeded inputs: orders of twelve columns, in each shape that is timed. Each is a folder, made when first wanted."""
 
 import gzip
+import json
 import os
 import shutil
 import tarfile
 import zipfile
+from itertools import islice
 
 import duckdb
 import numpy as np
@@ -21,6 +23,11 @@ NOTES = [
     '"24"" monitor, fragile #',
 ]
 AGENTS = ["Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0", "curl/8.5.0", "feed-reader/2.1"]
+IRREGULAR = """* REPLACE (
+    if(order_id % 100 = 0, 'NaN', weight::DOUBLE) AS weight,
+    if(order_id % 10 = 0, to_json('unknown'), to_json(quantity)) AS quantity
+), MAP {'option_' || customer_id % 2000: status} AS options"""
+DOUBLES = "*, sin(order_id) AS x, cos(order_id) AS y, exp(-weight) AS p"
 EPOCH = 1_704_067_200
 ROW_BYTES = 120
 
@@ -131,13 +138,21 @@ def gzip_files(folder, bench):
             first = fill(file, bench.mb * 10**6 // 20, first)
 
 
-def exported(name, options, share=1):
+def documents(folder, bench):
+    """The first rows of `jsonl`, one to a file."""
+    with open(made("jsonl", bench) / "orders.jsonl", encoding="utf-8") as lines:
+        for number, line in enumerate(islice(lines, 5000)):
+            (folder / f"order_{number:04}.json").write_text(json.dumps(json.loads(line), indent=2))
+
+
+def exported(name, options, share=1, columns="*"):
     """The rows of `big` in another format. `share` keeps a wordy format's file near the same size."""
 
     def make(folder, bench):
         types = "{amount: 'DECIMAL(18,2)', discount: 'DECIMAL(18,4)', weight: 'DECIMAL(18,6)'}"
         source, out = (str(path).replace("'", "''") for path in (made("big", bench) / "orders.csv", folder / name))
-        rows = f"FROM read_csv('{source}', types={types}) LIMIT {int(bench.mb * 10**6 / ROW_BYTES * share)}"
+        count = int(bench.mb * 10**6 / ROW_BYTES * share)
+        rows = f"SELECT {columns} FROM read_csv('{source}', types={types}) LIMIT {count}"
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
             database.execute(f"COPY ({rows}) TO '{out}' ({options})")
 
@@ -168,6 +183,9 @@ MAKERS = {
     "long": one_file("orders.csv", header="order_id,note\n", lines=with_long_notes),
     "parquet": exported("orders.parquet", "FORMAT parquet"),
     "jsonl": exported("orders.jsonl", "FORMAT json", 0.45),
+    "irregular": exported("orders.jsonl", "FORMAT json", 0.41, IRREGULAR),
+    "documents": documents,
+    "doubles": exported("orders.csv", "FORMAT csv", 0.7, DOUBLES),
     "array": exported("orders.json", "FORMAT json, ARRAY true", 0.45),
     "zip": zipped,
     "tar": tarred,

@@ -68,6 +68,9 @@ BENCHMARKS = {
     "noop": noop,
     "parquet": partial(beside_duckdb, "parquet", "read_parquet", 1.3, None),
     "jsonl": partial(beside_duckdb, "jsonl", "read_json", 1.3, None),
+    "irregular": partial(beside_duckdb, "irregular", "read_json", 1.3, None),
+    "documents": partial(beside_duckdb, "documents", "read_json", None, None),
+    "doubles": partial(beside_duckdb, "doubles", "read_csv", None, None),
     "text": other_text,
     "help": start_up,
 }

@@ -77,12 +77,14 @@ class Bench:
         return {name: median(each) for name, each in runs.items()}
 
     def tell(self, title, runs, *goals, max_mb=MAX_MB):
-        """Each goal is (what, value, at most)."""
+        """Each goal is (what, value, at most). With None for the last, the value is only shown."""
         print(f"{title}: " + "; ".join(f"{name} {run}" for name, run in runs.items()), flush=True)
         memory = [("MB", run.mb, max_mb) for name, run in runs.items() if name.startswith("forebay") and max_mb]
         for what, value, most in [*goals, *(goal for goal in memory if goal[1] > goal[2])]:
-            self.missed |= value > most
-            print(f"    {value:.2f} {what} ({'MISSED: ' if value > most else ''}at most {most:.3g})", flush=True)
+            missed = most is not None and value > most
+            self.missed |= missed
+            goal = "" if most is None else f" ({'MISSED: ' if missed else ''}at most {most:.3g})"
+            print(f"    {value:.2f} {what}{goal}", flush=True)
 
 
 def ratio(runs, other, most):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -117,10 +117,25 @@ def _is_log_line(lines: list[bytes]) -> bool:
     return len(lines) > 1 and re.match(rb"\[[^{\[\"]*\]", lines[0]) is not None and lines[1].startswith(b"{")
 
 
+def may_wrap(document: Document, members: Mapping[str, object]) -> bool:
+    """False if a small document that is this one object is surely a record. It is far cheaper than `sniff`."""
+    wanted, usual = _wrapper_keys(document)
+    return bool(wanted or usual or (list in map(type, members.values()) and not _is_record(members, usual)))
+
+
+def _wrapper_keys(document: Document) -> tuple[str | None, str | None]:
+    """The key of the records by the settings, and by the contract. "" stands for no wrapper."""
+    return document.options.options.get("records"), document.usual.get("options", {}).get("records")
+
+
+def _is_record(keys: Collection[str], usual: str | None) -> bool:
+    """An object with an id is a record itself, such as an order with its items."""
+    return any(key.lower() in ("id", "_id") for key in keys) or (usual == "" and len(keys) > 1)
+
+
 def _wrapper(document: Document, encoding: str) -> Layout | None:
     """The layout of a document that is one object around one array of records."""
-    wanted = document.options.options.get("records")
-    usual = document.usual.get("options", {}).get("records")
+    wanted, usual = _wrapper_keys(document)
     if wanted == "" or (wanted is None and _NAMED_LINES.search(document.name)):
         return None
     members = _members(document, encoding)
@@ -128,8 +143,7 @@ def _wrapper(document: Document, encoding: str) -> Layout | None:
     chosen = [member for member in arrays if member.key == (wanted or usual)]
     if wanted and members and not chosen:
         raise BadFile(f'The object has no array called "{wanted}".', remedy="Check format.options.records.")
-    # An object with an id is a record itself, such as an order with its items.
-    is_record = any(member.key.lower() in ("id", "_id") for member in members) or (usual == "" and len(members) > 1)
+    is_record = _is_record([member.key for member in members], usual)
     if not chosen and not (is_record and document.content.size <= document.limits.record_bytes):
         empty = [member for member in arrays if _EMPTY_ARRAY.match(member.start)]
         chosen = [member for member in arrays if _ARRAY_OF_OBJECTS.match(member.start)] or [

@@ -10,7 +10,7 @@ import numpy as np
 from forebay.errors import BadFile
 from forebay.formats.faults import past_limit
 from forebay.formats.json import layout
-from forebay.formats.json.alike import joined
+from forebay.formats.json.alike import Likeness
 from forebay.formats.json.exact import read_exactly, with_written
 from forebay.formats.json.fast import FastReader
 from forebay.formats.json.splitting import Records
@@ -69,7 +69,7 @@ class Reading:
         if self._encoding != "utf-8" or not self._objects or not files:
             return None
         try:
-            if not (together := joined(files, self._document, self.layout, self.names)):
+            if not (together := Likeness(self._document, self.layout, self.names).joined(files)):
                 return None
             records, counts = together
             batch = next(iter(self._read((records, self._fast))[0]))
