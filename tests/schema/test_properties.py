@@ -94,6 +94,11 @@ def test_doubles_survive(numbers, size):
     assert load({"v": [*map(repr, numbers), "1e5"]}, size=size).values() == [*numbers, 1e5]
 
 
+@given(st.permutations(["0.5", "1e5", "0.12345678901234567891", "2.50"]), sizes)
+def test_a_number_that_no_double_holds_is_found_wherever_it_is(cells, size):
+    assert load({"v": cells}, size=size).values() == list(map(Decimal, cells))
+
+
 @given(exact_numbers, st.integers(-25, 25), st.integers(0, 20), st.integers(0, 18))
 def test_a_declared_decimal_takes_just_what_it_holds(number, power, whole, scale):
     cell, kind = f"{number:f}e{power}", f"decimal({max(whole + scale, 1)},{scale})"

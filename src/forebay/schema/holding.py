@@ -78,7 +78,7 @@ def _hold_numbers(reading: Reading, arrow: pa.DataType) -> pa.Array:
         if not spelt and has_room(arrow, reading.whole, reading.scale, reading.bits):
             return widen(values, arrow)
         return as_exact(values.cast(pa.string()), arrow)
-    held = as_floating(values.cast(pa.string()), arrow)
+    held = as_floating(values.cast(pa.string()) if reading.plain is None else reading.plain, arrow)
     if pa.types.is_floating(values.type):  # A float that came as a double has more digits than it needs
         narrow = values.cast(arrow)
         return pc.if_else(pc.equal(narrow.cast(values.type), values), narrow, held)

@@ -168,7 +168,7 @@ def _read_marked(data: Vector, offsets: Vector, lengths: Vector, mark: str, thou
         return None
     text = strings(data, offsets, filled)
     if scale:
-        reading = Reading("number", to_decimals(text, digits, scale), whole=digits, scale=scale)
+        reading = Reading("number", to_decimals(text, digits, scale), whole=digits, scale=scale, plain=text)
     else:
         reading = measure_typed(text.cast(pa.int64()))
     reading.style, reading.styled, reading.signs = mark, bool(marked.any()), signs

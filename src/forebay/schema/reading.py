@@ -54,6 +54,7 @@ class Reading:
     whole: int = 0  # Digits before the decimal mark
     scale: int = 0  # Digits after it
     bits: int = 0  # The width of a signed integer that holds the whole parts
+    plain: pa.Array | None = None  # Decimals in plain spelling, which is the quickest way to doubles
 
 
 @lru_cache(maxsize=1024)

@@ -148,6 +148,8 @@ class Survey:
         reading = look.reading
         tally.add(look.given, reading)
         self.spoilt |= not tally.decide() and name in self._held
+        if self.spoilt and tally.type == "double":
+            return None  # The check of every digit is costly, and the next pass makes it.
         as_text = tally.type == "text" and tally.family != "text"
         values, lost = hold(self._read(name, look.given, Way("text")) if as_text else reading, to_arrow(tally.type))
         if len(lost) and tally.open and not tally.inexact:
