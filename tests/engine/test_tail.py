@@ -108,3 +108,22 @@ def test_a_slower_process_that_catches_up_cannot_set_a_log_back(site, steps, war
 def test_an_archive_cannot_be_followed(site):
     site.drop("a.zip", zipped(x=[1]))
     assert "Use another `on_change`" in site.run().attention[0].reason
+
+
+def test_rejects_add_up_as_the_file_grows(site, warehouse):
+    site.configure(format={"type": "json"}, schema={"max_bad_rows": 5})
+    site.drop("a.jsonl", "")
+    steps = [("bad\n", [1]), ('{"id":1}\n', [1]), ('bad\n{"id":2}\n', [1, 3]), ('{"id":3}\n', [1, 3])]
+    steps += [("bad\n", [1, 3, 6]), ("bad\n", [1, 3, 6, 7]), ('{"id":4}\n', [1, 3, 6, 7])]
+
+    def assert_rejects(lines):
+        assert [reject.line for reject in forebay.rejects(config=site.folder)] == lines
+        assert site.why("a.jsonl").file.rejected == len(lines)
+
+    for text, lines in steps:
+        site.append("a.jsonl", text)
+        site.run()
+        assert_rejects(lines)
+    site.retry("a.jsonl")
+    assert_rejects([1, 3, 6, 7])
+    assert warehouse.ids() == [1, 2, 3, 4]

@@ -176,7 +176,7 @@ def _reading(config: ConfigSource, pipeline: str | None = None) -> Iterator[Work
 
 def _rejects(workspace: Workspace, state: FileState) -> Iterator[RejectedRow]:
     digests = [state.detail.get("rejects")]
-    if state.pipeline in workspace.project.config.pipelines and state.rejected:
+    if state.pipeline in workspace.project.config.pipelines:
         own = workspace.ledger.receipts_of(workspace.feed(state.pipeline).target_id, state.pipeline, [state.key])
         digests = [receipt.detail.get("rejects") for receipt in own.get(state.key, ())] + digests
     for digest in dict.fromkeys(filter(None, digests)):

@@ -154,8 +154,9 @@ def _sum_up(
     whole: dict[str, Any] = {"rows": sum(r.rows for r in staying), "rejected": sum(r.rejected for r in staying)}
     if staged.replaces is not None and (known := staged.delivery.known):
         # A growing file has a receipt for every poll, which are too many to read each time.
-        gone = sum(r.rows for r in verdict.replaces if (r.connection, r.path) == known.key)
-        whole["rows"] += max(known.rows - gone, 0)
+        gone = [r for r in verdict.replaces if (r.connection, r.path) == known.key]
+        whole["rows"] += max(known.rows - sum(r.rows for r in gone), 0)
+        whole["rejected"] += max(states.committed_rejects(known) - sum(r.rejected for r in gone), 0)
     if len(tables) > 1:
         whole |= {"tables": tables, "table": ", ".join(sorted(fed))}
         if verdict.has or any(receipt.rows for receipt in receipts):

@@ -97,6 +97,9 @@ class Outcomes:
         state = states.following(self._feed.name, staged.delivery, "loaded", "", now, **detail)
         state.detail.pop("lost", None)
         state.loaded_at, state.rejected = now, sum(part.rejected for part in staged.parts.values())
+        if staged.replaces is not None:
+            state.detail["trailing_rejects"] = state.rejected
+            state.rejected += states.committed_rejects(staged.delivery.known) if staged.delivery.known else 0
         return state
 
     def _add(

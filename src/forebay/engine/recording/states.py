@@ -10,7 +10,7 @@ from typing import Any
 from forebay.engine.staging.job import Delivery
 from forebay.model import NEEDS_A_PERSON, Event, FileState, Receipt, Status
 
-_ABOUT_THE_ROWS = ("notes", "rejects", "copy", "lost")  # Details that outlive a status
+_ABOUT_THE_ROWS = ("notes", "rejects", "trailing_rejects", "copy", "lost")  # Details that outlive a status
 _PASSING: tuple[Status, ...] = ("waiting", "failed")
 
 
@@ -71,6 +71,12 @@ def restored(known: FileState, now: float) -> FileState:
     """The state that a waiting or failed file had before."""
     was = known.detail.get("was", {})
     return replace(known, **was, updated_at=now)
+
+
+def committed_rejects(known: FileState) -> int:
+    """Bad rows at the end of a growing file have no receipt, and are read again with the next good one."""
+    trailing: int = known.detail.get("trailing_rejects", 0)
+    return known.rejected - trailing
 
 
 def arrival(delivery: Delivery) -> float:
