@@ -147,6 +147,27 @@ def test_a_file_that_would_read_otherwise_alone_is_left_alone(first, other):
     assert parser.read_alike([first.encode(), other.encode()]) is None
 
 
+@pytest.mark.parametrize("odd", ["1", "true"])
+def test_small_files_do_not_blend_their_nested_values_into_text(odd):
+    (parser,) = parsers('{"v":{"a":"x"}}')
+    batch, _ = parser.read_alike([b'{"v":{"a":%b}}' % odd.encode(), b'{"v":{"a":"y"}}'])
+    assert batch.data["v"].type == pa.struct({"a": pa.json_()})
+
+
+@pytest.mark.parametrize("first", ["1.5", "0.000001", "0." + "1" * 17, "1" * 20 + ".25"])
+def test_the_fast_reader_changes_no_decimal(first):
+    fast = FastReader(next(read_exactly(split_lines(b'{"v":%b}' % first.encode(), 1), Limits(), True)).data.schema)
+    chance, quick = random.Random(3), 0
+    for _ in range(1500):
+        digits = "".join(chance.choices("00001259", k=chance.choice([1, 2, 17, 37, 60])))
+        power = chance.choice([*range(-80, 80), *range(-9, 9), -(2**31), 2**31 - 1, -(2**32) - 1, -(10**12)])
+        number = chance.choice(["0", "-2", "0." + digits, "7." + digits, "5" + digits]) + f"e{power}" * (power % 9 > 0)
+        if batch := fast.read(split_lines(b'{"v":%b}' % number.encode(), 1)):
+            quick += 1
+            assert batch.data["v"].to_pylist() == [Decimal(number)], number
+    assert quick > 100
+
+
 def test_a_reject_comes_with_the_rows_around_it_when_batches_are_narrow(monkeypatch):
     monkeypatch.setattr(exact, "_BATCH_CELLS", 6)
     read = Read('{"a":1}\n{"a":1,"a":2}\n{"a":2}\n{"b":3,"b":3}\n{\n')

@@ -39,6 +39,7 @@ def test_a_json_column_takes_values_as_written(values):
 
 def test_a_text_column_takes_numbers_as_written():
     versions = ["1.1", "1.10", "1.25", "2", "1e2"]
+    assert load(["1", "-0"], columns={"v": "text"}).values() == ["1", "-0"]
     assert load(versions, after=load(['"beta"'])).values() == versions
     assert load(versions, columns={"v": "text"}).values() == versions
     assert load([*versions, '"beta"']).values() == [*versions, "beta"]
@@ -56,6 +57,27 @@ def test_a_json_part_of_a_struct_takes_values_as_written():
 def test_true_numbers_keep_their_point_among_strings_with_a_decimal_comma(settings):
     loaded = load(['"2,5"', "1.250", '"1.250,5"'], columns={"v": "decimal(18,3)"}, **settings)
     assert loaded.values() == [Decimal("2.5"), Decimal("1.25"), Decimal("1250.5")]
+
+
+def test_a_true_number_is_no_proof_of_a_decimal_comma():
+    declared = {"columns": {"v": "decimal(18,2)"}}
+    later = load(["1.5", '"2.75"'], after=load(['"2,50"'], **declared), **declared)
+    assert later.values() == [Decimal("1.5"), Decimal("2.75")]
+
+
+POWERS = ["e-99999999", "e+-99999999", "e0xF0000000", "\\u0065-99999999", "e\\u002B-99999999"]
+
+
+@pytest.mark.parametrize("tiny", ["1e-40", "-2E-55", "1.5e-0040", "1e-99999999", *(f'"1{each}"' for each in POWERS)])
+def test_a_tiny_number_is_not_taken_for_zero(tiny):
+    loaded = load(["1.5", tiny], after=load(["1.5"]), mode="strict", max_bad_rows=1)
+    assert (loaded.values(), [bad.line for bad in loaded.rejects]) == ([Decimal("1.5")], [2])
+
+
+def test_an_empty_object_fits_any_struct():
+    assert load(["{}"], after=load(['{"a":1}']), mode="strict").values() == [{"a": None}]
+    assert load(["{}", '{"a":1}']).values() == [{"a": None}, {"a": 1}]
+    assert load(["{}", "{}"]).values() == ["{}", "{}"]
 
 
 def test_a_list_of_nulls_beside_a_decimal():

@@ -65,16 +65,23 @@ def read(column: Given, way: Way, options: FormatOptions) -> Reading:
         return _partly(family, array, text if family == "text" else text.cast(pa.binary()))
     if own is None or own == "text":
         reading = _read_cells(text if column.cells else empty_as_null(text), family, way, options)
-        if column.as_written and reading.style == ",":  # True numbers among the strings still have a point.
-            quoted = pc.starts_with(column.as_written(JSON).storage, '"')
-            text = pc.if_else(quoted, text, pc.replace_substring(text, ".", ","))
-            return _read_cells(empty_as_null(text), family, way._replace(style=","), options)
+        if column.as_written and reading.style == ",":
+            return _read_among_commas(text, column.as_written(JSON).storage, options)
         return reading
     if own == "binary":
         return _partly(family, array, pa.nulls(len(array)))
     # What was typed is spelt here in one way, whatever the style of the column's cells.
     reading = _read_cells(empty_as_null(text), family, Way(family, "." if family == "number" else None), options)
     reading.styled, reading.proofs, reading.misfits = False, (), reading.unread
+    return reading
+
+
+def _read_among_commas(text: pa.Array, written: pa.Array, options: FormatOptions) -> Reading:
+    """True numbers among strings with a decimal comma. They have a point whatever the style, and so prove nothing."""
+    quoted, way = pc.starts_with(written, '"'), Way("number", ",")
+    cells = empty_as_null(pc.if_else(quoted, text, pc.replace_substring(text, ".", ",")))
+    reading = _read_cells(cells, "number", way, options)
+    reading.proofs = _read_cells(only(cells, flags(quoted)), "number", way, options).proofs
     return reading
 
 

@@ -21,58 +21,69 @@ _ANY = pa.null()
 _RESPELLING = json.JSONDecoder(parse_float=msgspec.Raw, parse_int=msgspec.Raw, parse_constant=str)
 
 
-def column(tree: Tree, nodes: Nodes, wanted: pa.DataType = _ANY, depth: int = 1) -> pa.Array:
-    """Where `wanted` has json, so has the result. Every other part has the type that its values call for."""
-    each = tree.kinds.take(nodes)
-    kinds = int(np.bitwise_or.reduce(each)) & ~NULL
-    if not kinds:
-        return pa.nulls(len(nodes))
-    if isinstance(wanted, pa.JsonType):
-        return _documents(tree.text(nodes, kinds))
-    if kinds == BOOLEAN:
-        return pc.starts_with(tree.text(nodes, BOOLEAN), "t")
-    if kinds == NUMBER:
-        return exact_numbers(tree.text(nodes, NUMBER))
-    if kinds == STRING:
-        return _strings(tree, nodes)
-    if not kinds & (ARRAY | OBJECT):
-        return pc.coalesce(_strings(tree, nodes), tree.text(nodes, BOOLEAN | NUMBER))
-    if depth < _MAX_TYPED_DEPTH and kinds in (ARRAY, OBJECT):
-        regular = (_list if kinds == ARRAY else _struct)(tree, nodes, pa.array(each == NULL), wanted, depth + 1)
-        if regular is not None:
-            return regular
-    return _documents(tree.text(nodes, kinds))
+class Columns:
+    """With `apart`, a nested part whose values have no exact type in common is json, and not text or double.
 
+    That is for the records of several files, where each might have had a type of its own.
+    """
 
-def _strings(tree: Tree, nodes: Nodes) -> pa.Array:
-    text = tree.text(nodes, STRING, inset=1)
-    if not (spans(text)[0] == BACKSLASH).any():
-        return text
-    escaped = flags(pc.match_substring(text, "\\"))
-    items = pa.ListArray.from_arrays([0, np.count_nonzero(escaped)], tree.text(nodes[escaped], STRING))
-    plain = msgspec.json.decode(b"".join((b"[", pc.binary_join(items, ",")[0].as_buffer(), b"]")))
-    return replaced(text, escaped, pa.array(plain, pa.string()))
+    def __init__(self, tree: Tree, apart: bool = False) -> None:
+        self._tree, self._apart = tree, apart
 
+    def of(self, nodes: Nodes, wanted: pa.DataType = _ANY, depth: int = 1) -> pa.Array:
+        """Where `wanted` has json, so has the result. Every other part has the type that its values call for."""
+        kinds = self._kinds(nodes)
+        if not kinds:
+            return pa.nulls(len(nodes))
+        typed = None if isinstance(wanted, pa.JsonType) else self._typed(nodes, kinds, wanted, depth)
+        return _documents(self._tree.text(nodes, kinds)) if typed is None else typed
 
-def _list(tree: Tree, nodes: Nodes, missing: pa.Array, wanted: pa.DataType, depth: int) -> pa.Array | None:
-    items, sizes = tree.children(nodes)
-    item = wanted.value_type if pa.types.is_list(wanted) else _ANY
-    if (int(np.bitwise_or.reduce(tree.kinds.take(items))) & ~NULL).bit_count() > 1 and item != pa.json_():
-        return None
-    offsets = pa.array(np.append(0, np.cumsum(sizes)), pa.int32())
-    return pa.ListArray.from_arrays(offsets, column(tree, items, item, depth), mask=missing)
+    def _kinds(self, nodes: Nodes) -> int:
+        return int(np.bitwise_or.reduce(self._tree.kinds.take(nodes))) & ~NULL
 
+    def _typed(self, nodes: Nodes, kinds: int, wanted: pa.DataType, depth: int) -> pa.Array | None:
+        tree, may_blend = self._tree, depth == 1 or not self._apart
+        if kinds == BOOLEAN:
+            return pc.starts_with(tree.text(nodes, BOOLEAN), "t")
+        if kinds == NUMBER:
+            numbers = exact_numbers(tree.text(nodes, NUMBER))
+            return numbers if may_blend or numbers.type not in (pa.float64(), pa.string()) else None
+        if kinds == STRING:
+            return self._strings(nodes)
+        if not kinds & (ARRAY | OBJECT):
+            return pc.coalesce(self._strings(nodes), tree.text(nodes, BOOLEAN | NUMBER)) if may_blend else None
+        if depth >= _MAX_TYPED_DEPTH or kinds not in (ARRAY, OBJECT):
+            return None
+        missing = pa.array(tree.kinds.take(nodes) == NULL)
+        return (self._list if kinds == ARRAY else self._struct)(nodes, missing, wanted, depth + 1)
 
-def _struct(tree: Tree, nodes: Nodes, missing: pa.Array, wanted: pa.DataType, depth: int) -> pa.Array | None:
-    members = tree.members(nodes)
-    names, sizes = members.names, members.sizes
-    sparse = len(names) > _FEW_FIELDS and sizes.sum() * 10 < len(names) * np.count_nonzero(sizes)
-    # Targets ignore letter case in field names, and refuse an empty one.
-    if not names or sparse or len(names) > MAX_FIELDS or len({name.lower() for name in names} - {""}) < len(names):
-        return None
-    parts = {field.name.lower(): field.type for field in wanted} if pa.types.is_struct(wanted) else {}
-    fields = [column(tree, each, parts.get(name.lower(), _ANY), depth) for name, each in members.items()]
-    return pa.StructArray.from_arrays(fields, names, mask=missing)
+    def _strings(self, nodes: Nodes) -> pa.Array:
+        text = self._tree.text(nodes, STRING, inset=1)
+        if not (spans(text)[0] == BACKSLASH).any():
+            return text
+        escaped = flags(pc.match_substring(text, "\\"))
+        items = pa.ListArray.from_arrays([0, np.count_nonzero(escaped)], self._tree.text(nodes[escaped], STRING))
+        plain = msgspec.json.decode(b"".join((b"[", pc.binary_join(items, ",")[0].as_buffer(), b"]")))
+        return replaced(text, escaped, pa.array(plain, pa.string()))
+
+    def _list(self, nodes: Nodes, missing: pa.Array, wanted: pa.DataType, depth: int) -> pa.Array | None:
+        items, sizes = self._tree.children(nodes)
+        item = wanted.value_type if pa.types.is_list(wanted) else _ANY
+        if self._kinds(items).bit_count() > 1 and item != pa.json_():
+            return None
+        offsets = pa.array(np.append(0, np.cumsum(sizes)), pa.int32())
+        return pa.ListArray.from_arrays(offsets, self.of(items, item, depth), mask=missing)
+
+    def _struct(self, nodes: Nodes, missing: pa.Array, wanted: pa.DataType, depth: int) -> pa.Array | None:
+        members = self._tree.members(nodes)
+        names, sizes = members.names, members.sizes
+        sparse = len(names) > _FEW_FIELDS and sizes.sum() * 10 < len(names) * np.count_nonzero(sizes)
+        # Targets ignore letter case in field names, and refuse an empty one.
+        if sparse or len(names) > MAX_FIELDS or len({name.lower() for name in names} - {""}) < len(names):
+            return None
+        parts = {field.name.lower(): field.type for field in wanted} if pa.types.is_struct(wanted) else {}
+        fields = [self.of(each, parts.get(name.lower(), _ANY), depth) for name, each in members.items()]
+        return pa.StructArray.from_arrays(fields, names, mask=missing)
 
 
 def _documents(text: pa.Array) -> pa.Array:

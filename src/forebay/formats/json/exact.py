@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from forebay.formats.faults import past_limit
-from forebay.formats.json.columns import column
+from forebay.formats.json.columns import Columns
 from forebay.formats.json.splitting import Places, Records
 from forebay.formats.json.tree import Nodes, Tree
 from forebay.formats.json.vetting import mended, suspects
@@ -19,11 +19,10 @@ from forebay.model import Batch, Reject
 from forebay.options import Limits
 
 _BATCH_CELLS = 2_000_000
-_ONE_SPELLING = (pa.bool_(), pa.int64(), pa.string())
 
 
-def read_exactly(records: Records, limits: Limits, objects: bool) -> Iterator[Batch]:
-    """With `objects`, each key is a column. Without, each record is the value of a single column."""
+def read_exactly(records: Records, limits: Limits, objects: bool, apart: bool = False) -> Iterator[Batch]:
+    """With `objects`, each key is a column. Without, each record is the value of a single column. See `Columns` too."""
     rejects: list[Reject] = []
     if doubtful := suspects(records, objects):
         records, rejects = mended(records, doubtful, limits, objects)
@@ -36,7 +35,7 @@ def read_exactly(records: Records, limits: Limits, objects: bool) -> Iterator[Ba
         lines, done = records.lines[done : done + count], done + count
         own = [reject for reject in rejects if done == len(records) or reject.line < records.lines[done]]
         rejects = rejects[len(own) :]
-        readers = [partial(column, tree, nodes) for nodes in named.values()]
+        readers = [partial(Columns(tree, apart).of, nodes) for nodes in named.values()]
         yield Batch(own_batch(list(named), [read() for read in readers], count), pa.array(lines), own, readers)
 
 
@@ -65,7 +64,12 @@ def with_written(batch: Batch, records: Records, limits: Limits) -> Batch:
 
     def read(name: str, wanted: pa.DataType) -> pa.Array:
         tree, named = parsed()
-        return column(tree, named[name], wanted)
+        return Columns(tree).of(named[name], wanted)
 
-    readers = [None if each.type in _ONE_SPELLING else partial(read, each.name) for each in batch.data.schema]
-    return replace(batch, as_written=readers)
+    named = zip(batch.data.schema.names, batch.data.columns, strict=True)
+    return replace(batch, as_written=[None if _shows_spelling(each) else partial(read, name) for name, each in named])
+
+
+def _shows_spelling(column: pa.Array) -> bool:
+    """Whether the values tell how they were written. A zero may have had a minus."""
+    return bool(column.index(0).as_py() < 0 if column.type == pa.int64() else column.type in (pa.bool_(), pa.string()))

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json as arrow_json
-from numpy.typing import NDArray
 
 from forebay.formats.json.columns import MAX_FIELDS
-from forebay.formats.json.splitting import COMMA, QUOTE, Records
+from forebay.formats.json.misreads import Misreads
+from forebay.formats.json.splitting import Records
 from forebay.formats.values import own_batch
 from forebay.model import Batch
 from forebay.numerals import MAX_DIGITS
@@ -26,7 +26,8 @@ class FastReader:
     def __init__(self, fields: Iterable[pa.Field] = ()) -> None:
         self._fields = list(fields)
         self._schema = pa.schema(_parsed_fields(self._fields))
-        self._leaves = list(_leaves(pa.struct(self._schema), ""))
+        self._leaves = [leaf for field in self._schema for leaf in _leaves(field.type, field.name)]
+        self._decimal_keys = {key for key, kind in self._leaves if pa.types.is_decimal(kind)}
 
     def having_seen(self, schema: pa.Schema) -> FastReader:
         return FastReader(_merged_fields(self._fields, list(schema)))
@@ -38,6 +39,9 @@ class FastReader:
         codes = np.frombuffer(records.data, np.uint8)
         if (codes[records.starts] != ord("{")).any() or (codes[records.ends - 1] != ord("}")).any():
             return None
+        misreads = Misreads(records.data, self._decimal_keys) if self._decimal_keys else None
+        if misreads and misreads.may_be_tiny():
+            return None
         try:
             table = arrow_json.read_json(
                 pa.BufferReader(records.data),
@@ -47,56 +51,13 @@ class FastReader:
             columns = [_tightened(column.chunk(0)) for column in table.combine_chunks().columns]
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return None
-        if table.num_rows != len(records) or self._may_quote_a_decimal(records.data, columns):
+        if table.num_rows != len(records) or (misreads and misreads.may_be_quoted(columns)):
             return None
         return Batch(own_batch(table.column_names, columns, len(records)), pa.array(records.lines))
 
-    def _may_quote_a_decimal(self, data: bytes, columns: list[pa.Array]) -> bool:
-        """Arrow takes the string "007" for a decimal as readily as the number 7."""
-        keys = {key for key, kind in self._leaves if pa.types.is_decimal(kind)}
-        if not keys:
-            return False
-        if _most_strings(data) == sum(map(_strings_in, columns)):
-            return False
-        # Such a key, in any spelling, where the next string is not another key.
-        spelled = "|".join("".join(map(_any_spelling, key)) for key in sorted(keys))
-        pattern = rf'"(?:{spelled})"\s*:[^"]*"[^"]*"\s*[,\]}}]'
-        return bool(pc.match_substring_regex(pa.scalar(data, pa.binary()), pattern).as_py())
-
-
-def _most_strings(data: bytes) -> int:
-    """At least as many as there are strings that are not keys, and usually just as many."""
-    codes = np.frombuffer(data, np.uint8)
-    ends = (codes[2:-1] == QUOTE) & _may_follow_a_value(codes[3:])
-    if b"\\" in data:
-        backslash = codes[:-2] == ord("\\")
-        ends &= backslash[:-1] >= backslash[1:]  # One backslash escapes the quote, and two may not
-    return int(np.count_nonzero(ends))
-
-
-def _may_follow_a_value(codes: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    found: NDArray[np.bool_] = (codes <= COMMA) & (codes != QUOTE)  # With white space
-    found |= codes | 0x20 == ord("}")  # With "]"
-    return found
-
-
-def _any_spelling(character: str) -> str:
-    literal = "".join(rf"\x{byte:02x}" for byte in character.encode())
-    return (
-        rf"(?:{literal}|\\u....)" if character.isascii() and character.isalnum() else rf"(?:{literal}|(?:\\u....)+|\\.)"
-    )
-
-
-def _strings_in(column: pa.Array) -> int:
-    if pa.types.is_struct(column.type):
-        return sum(map(_strings_in, column.flatten()))
-    if pa.types.is_list(column.type):
-        return _strings_in(column.flatten())
-    return len(column) - column.null_count if column.type == pa.string() else 0
-
 
 def _leaves(kind: pa.DataType, key: str) -> Iterator[tuple[str, pa.DataType]]:
-    if pa.types.is_struct(kind):
+    if pa.types.is_struct(kind) and kind.num_fields:
         for field in kind:
             yield from _leaves(field.type, field.name)
     elif pa.types.is_list(kind):
@@ -113,7 +74,7 @@ def _parsed_as(kind: pa.DataType) -> pa.DataType | None:
     """None for a type that Arrow cannot read exactly. Its key is then unexpected, which stops the parse."""
     if pa.types.is_struct(kind):
         fields = _parsed_fields(kind)
-        return pa.struct(fields) if fields else None
+        return pa.struct(fields) if fields or not kind.num_fields else None
     if pa.types.is_list(kind):
         item = _parsed_as(kind.value_type)
         return None if item is None else pa.list_(item)

@@ -56,13 +56,13 @@ class Reading:
                     self._name(batch)
                 yield batch
 
-    def _read(self, job: tuple[Records, FastReader]) -> tuple[Iterable[Batch], bool]:
+    def _read(self, job: tuple[Records, FastReader], apart: bool = False) -> tuple[Iterable[Batch], bool]:
         (records, fast), limits = job, self._document.limits
         if self._known and (known := self._known.get((records.data, int(records.lines[0])))):
             return known, True
         if self._objects and (batch := fast.read(records)):
             return [with_written(batch, records, limits)], True
-        batches = read_exactly(records, limits, self._objects)
+        batches = read_exactly(records, limits, self._objects, apart)
         return chain([next(batches)], batches), False  # Any others are wide, so each is made only when it is wanted.
 
     def read_alike(self, files: Sequence[bytes]) -> tuple[Batch, list[int]] | None:
@@ -72,7 +72,7 @@ class Reading:
             if not (together := Likeness(self._document, self.layout, self.names).joined(files)):
                 return None
             records, counts = together
-            batch = next(iter(self._read((records, self._fast))[0]))
+            batch = next(iter(self._read((records, self._fast), apart=True)[0]))
         except BadFile:
             return None
         # A line that gave no row, or several, would be counted for the wrong file.

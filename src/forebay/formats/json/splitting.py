@@ -83,7 +83,7 @@ class Scanner:
         self.depth, self._in_string, self._escaped, self._colons = 0, False, False, colons
 
     def marks(self, block: bytes) -> Marks:
-        if self._escaped:
+        if self._escaped and block.startswith((b'"', b"\\")):
             block = b"_" + block[1:]
         if b"\\" in block:
             block = block.replace(b"\\\\", b"__").replace(b'\\"', b"__")
