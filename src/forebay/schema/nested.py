@@ -58,7 +58,7 @@ def differ_in_json(held: pa.DataType, arriving: pa.DataType) -> bool:
         return any(differ_in_json(field.type, parts.get(field.name.lower(), pa.null())) for field in held)
     if pa.types.is_list(held) and pa.types.is_list(arriving):
         return differ_in_json(held.value_type, arriving.value_type)
-    return bool((held == JSON) != (arriving == JSON) and arriving != pa.null())
+    return bool((held == JSON) != (arriving == JSON) and arriving not in (pa.null(), pa.struct([])))
 
 
 def is_exact(arrow: pa.DataType) -> bool:

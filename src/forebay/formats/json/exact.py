@@ -19,6 +19,7 @@ from forebay.model import Batch, Reject
 from forebay.options import Limits
 
 _BATCH_CELLS = 2_000_000
+_ONE_SPELLING = (pa.bool_(), pa.string(), pa.struct([]))
 
 
 def read_exactly(records: Records, limits: Limits, objects: bool, apart: bool = False) -> Iterator[Batch]:
@@ -72,4 +73,4 @@ def with_written(batch: Batch, records: Records, limits: Limits) -> Batch:
 
 def _shows_spelling(column: pa.Array) -> bool:
     """Whether the values tell how they were written. A zero may have had a minus."""
-    return bool(column.index(0).as_py() < 0 if column.type == pa.int64() else column.type in (pa.bool_(), pa.string()))
+    return bool(column.index(0).as_py() < 0 if column.type == pa.int64() else column.type in _ONE_SPELLING)
