@@ -90,7 +90,7 @@ def only(array: pa.Array, kept: Vector) -> pa.Array:
 
 
 def replaced(array: pa.Array, where: Vector, values: pa.Array) -> pa.Array:
-    """Like `replace_with_mask`, which is three times slower on strings."""
+    """Like `replace_with_mask`, which takes twice as long on strings."""
     order = np.arange(len(array))
     order[where] = np.arange(len(array), len(array) + len(values))
     return pa.concat_arrays([array, values]).take(order)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.buffers import flags, only, present, spans
+from forebay.buffers import flags, only, present, replaced, spans
 
 _encode = msgspec.json.Encoder().encode
 
@@ -46,7 +46,7 @@ def _unquoted(documents: pa.Array) -> pa.Array:
         return documents
     # A lone surrogate has no UTF-8, so it stays an escape.
     texts = [json.loads(each).encode(errors="backslashreplace") for each in documents.filter(quoted).to_pylist()]
-    return pc.replace_with_mask(documents, pa.array(quoted), pa.array(texts, pa.string()))
+    return replaced(documents, quoted, pa.array(texts, pa.string()))
 
 
 def to_json(array: pa.Array) -> pa.Array:

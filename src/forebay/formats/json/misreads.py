@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from forebay.buffers import cut
 from forebay.formats.json.splitting import BACKSLASH, COMMA, QUOTE, Codes
 
-# Arrow refuses an exponent of over ten digits, as the end of a UUID may seem. In a string it takes "+-" and "0x" too.
+# From e-20 down. One of over ten digits is left out: Arrow refuses it, and the end of a UUID can look like one.
+# In a string, Arrow also takes "+-", "0x" and escapes in an exponent.
 _FAR_EXPONENT = r'^[eE]\+?(?:-0*(?:[2-9]\d|[1-9]\d{2,9})[\s,\]}"]|0[xX]|0?\\)'
 _IN_A_NUMBER = np.array([b"u%04x" % byte for byte in b"0123456789.-e"] + [b"u0045", b"u002D", b"u002E"])
 
