@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,13 @@ def replaced(array: pa.Array, where: Vector, values: pa.Array) -> pa.Array:
     order = np.arange(len(array))
     order[where] = np.arange(len(array), len(array) + len(values))
     return pa.concat_arrays([array, values]).take(order)
+
+
+def rewrite(text: pa.Array, chosen: Vector, change: Callable[[str], str | bytes]) -> pa.Array:
+    """For the few strings that need Python."""
+    if not chosen.any():
+        return text
+    return replaced(text, chosen, pa.array(map(change, text.filter(chosen).to_pylist()), pa.string()))
 
 
 def empty_as_null(text: pa.Array) -> pa.Array:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from forebay.buffers import flags
 from forebay.formats.left_out import ABOVE, BLANK, HEADER_AGAIN, Kind, LeftOut
 from forebay.formats.opening import Opening
 from forebay.formats.parser import Document
@@ -96,9 +97,9 @@ class LineRecords:
     def _read(self, chunk: Chunk, parse: Callable[[pa.Array], Parsed]) -> tuple[Batch | None, dict[Kind, list[int]]]:
         lines = lines_of(chunk)
         numbers = np.arange(chunk.first_line, chunk.first_line + len(lines), dtype=np.int64)
-        others = {BLANK: mask(pc.equal(pc.ascii_ltrim(lines, " ") if _any_indented(lines) else lines, ""))}
+        others = {BLANK: flags(pc.equal(pc.ascii_ltrim(lines, " ") if _any_indented(lines) else lines, ""))}
         if self._header is not None:
-            others[HEADER_AGAIN] = mask(pc.equal(lines, self._header))
+            others[HEADER_AGAIN] = flags(pc.equal(lines, self._header))
         left_out = {kind: numbers[found].tolist() for kind, found in others.items()}
         if any(left_out.values()):
             keep = ~np.logical_or.reduce(list(others.values()))
@@ -124,24 +125,11 @@ def _any_indented(lines: pa.Array) -> bool:
     return bool(pc.starts_with(lines, " ").true_count)
 
 
-def mask(truths: pa.Array) -> Mask:
-    """Null counts as false."""
-    return np.asarray(truths.fill_null(False) if truths.null_count else truths, np.bool_)
-
-
 def null_where(cells: pa.Array, spellings: Sequence[str]) -> pa.Array:
     for spelling in spellings:
         if (found := pc.equal(cells, spelling)).true_count:
             cells = pc.if_else(found, None, cells)
     return cells
-
-
-def rewrite(cells: pa.Array, chosen: Mask, change: Callable[[str], str]) -> pa.Array:
-    """For the few cells that need Python."""
-    if not chosen.any():
-        return cells
-    where = pa.array(chosen)
-    return pc.replace_with_mask(cells, where, pa.array(map(change, cells.filter(where).to_pylist()), pa.string()))
 
 
 def match_lines(pattern: re.Pattern[str], lines: pa.Array, parsed: Parsed) -> list[pa.Array]:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.buffers import flags, only, present, replaced, spans
+from forebay.buffers import flags, only, present, rewrite, spans
 
 _encode = msgspec.json.Encoder().encode
 
@@ -42,11 +42,8 @@ def _decoded(value: bytes | None) -> str | None:
 
 def _unquoted(documents: pa.Array) -> pa.Array:
     quoted = flags(pc.starts_with(documents, '"'))
-    if not quoted.any():
-        return documents
     # A lone surrogate has no UTF-8, so it stays an escape.
-    texts = [json.loads(each).encode(errors="backslashreplace") for each in documents.filter(quoted).to_pylist()]
-    return replaced(documents, quoted, pa.array(texts, pa.string()))
+    return rewrite(documents, quoted, lambda each: json.loads(each).encode(errors="backslashreplace"))
 
 
 def to_json(array: pa.Array) -> pa.Array:

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from forebay.buffers import flags, rewrite
 from forebay.errors import BadFile, Misconfigured
 from forebay.formats.apache_log.detection import NAMED_FORMATS, detect_format
 from forebay.formats.apache_log.layout import Field, layout_of
 from forebay.formats.apache_log.spans import Places, Text, locate
 from forebay.formats.apache_log.times import read_times
-from forebay.formats.line_records import Mask, Parsed, mask, match_lines, null_where, rewrite
+from forebay.formats.line_records import Mask, Parsed, match_lines, null_where
 from forebay.options import FormatOptions
 from forebay.patterns import compile_regex
 from forebay.types import text_field
@@ -149,7 +150,7 @@ def _add_times(parsed: Parsed, name: str, cells: pa.Array) -> None:
 def _add_integers(parsed: Parsed, name: str, cells: pa.Array) -> None:
     good = pc.and_(pc.ascii_is_decimal(cells), pc.less_equal(pc.binary_length(cells), _MOST_DIGITS))
     if good.false_count:
-        parsed.reject_cells(mask(pc.invert(good)), cells, name, "an integer")
+        parsed.reject_cells(flags(pc.invert(good)), cells, name, "an integer")
         cells = pc.if_else(good, cells, None)
     parsed.columns.append((pa.field(name, pa.int64()), cells.cast(pa.int64())))
 

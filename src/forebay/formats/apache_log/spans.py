@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from forebay.buffers import cut
 from forebay.formats.apache_log.layout import Layout
 from forebay.formats.line_records import Mask
 
@@ -20,10 +21,10 @@ class Text:
     """Lines as one run of bytes."""
 
     def __init__(self, lines: pa.Array) -> None:
-        _, offsets, self._data = lines.buffers()
+        _, offsets, data = lines.buffers()
         bounds = np.frombuffer(offsets, np.int32)[lines.offset : lines.offset + len(lines) + 1].astype(np.int64)
         self.starts, self.ends = bounds[:-1], bounds[1:]
-        self.codes = np.frombuffer(self._data, np.uint8)[: bounds[-1]]
+        self.codes = np.frombuffer(data, np.uint8)[: bounds[-1]]
         self._places: dict[bytes, Places] = {}
 
     def find(self, mark: bytes, starts: Places, skip: int = 0) -> Places:
@@ -44,11 +45,7 @@ class Text:
 
     def cut(self, starts: Places, ends: Places, present: Mask) -> pa.Array:
         """One string from each line, or null."""
-        # The gaps between the wanted spans are strings too, and every other string is taken.
-        offsets = np.empty(2 * len(starts), np.int32)
-        offsets[0::2], offsets[1::2] = np.where(present, starts, self.starts), np.where(present, ends, self.starts)
-        spans = pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, pa.py_buffer(offsets), self._data])
-        return spans.take(pa.array(np.arange(0, len(offsets), 2, dtype=np.int32), mask=~present))
+        return cut(self.codes, starts[present], ends[present], present)
 
     def _places_of(self, mark: bytes) -> Places:
         if mark not in self._places:

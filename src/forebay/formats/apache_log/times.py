@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.formats.line_records import Mask, mask
+from forebay.buffers import flags
+from forebay.formats.line_records import Mask
 from forebay.types import SCALARS
 
 _SHAPE = b"00/Jan/0000:00:00:00 +0000"
@@ -18,7 +19,7 @@ _MONTHS = pa.array([int.from_bytes(name) for name in b"jan feb mar apr may jun j
 
 def read_times(cells: pa.Array) -> tuple[pa.Array, Mask]:
     """The instants, and which cells are neither null nor a real time."""
-    good = mask(pc.equal(pc.binary_length(cells), len(_SHAPE)))
+    good = flags(pc.equal(pc.binary_length(cells), len(_SHAPE)))
     even = cells if good.all() else pc.if_else(pa.array(good), cells, _SHAPE.decode())
     fixed = even.cast(pa.binary(len(_SHAPE)))
     rows = np.frombuffer(fixed.buffers()[1], np.uint8, len(cells) * len(_SHAPE), fixed.offset * len(_SHAPE))
@@ -41,4 +42,4 @@ def read_times(cells: pa.Array) -> tuple[pa.Array, Mask]:
 
     zone = np.where(west, -1, 1) * (zone_hour * 60 + zone_minute)
     seconds = (((first + day - 1) * 24 + hour) * 60 + minute - zone) * 60 + second
-    return pa.array(seconds * 1_000_000, SCALARS["timestamptz"], mask=~good), ~good & mask(cells.is_valid())
+    return pa.array(seconds * 1_000_000, SCALARS["timestamptz"], mask=~good), ~good & flags(cells.is_valid())

@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.formats.line_records import Mask, mask, null_where, rewrite
+from forebay.buffers import flags, rewrite
+from forebay.formats.line_records import Mask, null_where
 
 Typed = tuple[pa.Array, Mask]  # The values, and which cells do not fit
 
@@ -52,7 +53,7 @@ class Syntax:
         if pa.types.is_map(kind) or pa.types.is_list(kind):
             return self._collections(cells, kind, level)
         if self.escape:
-            cells = rewrite(cells, mask(pc.match_substring(cells, self.escape)), self._unescape)
+            cells = rewrite(cells, flags(pc.match_substring(cells, self.escape)), self._unescape)
         return (cells, np.zeros(len(cells), np.bool_)) if kind == pa.string() else _scalars(cells, kind)
 
     def _unescape(self, cell: str) -> str:
@@ -62,7 +63,7 @@ class Syntax:
     def _structs(self, cells: pa.Array, kind: pa.DataType, level: int) -> Typed:
         parts, counts = by_position(self.split(cells, level), kind.num_fields)
         read = [self.read(part, field.type, level + 1) for part, field in zip(parts, kind, strict=True)]
-        bad = mask(cells.is_valid()) & self.miscounted(counts, kind.num_fields)
+        bad = flags(cells.is_valid()) & self.miscounted(counts, kind.num_fields)
         values = pa.StructArray.from_arrays([part for part, _ in read], fields=list(kind), mask=cells.is_null())
         return values, np.logical_or.reduce([bad, *(misfits for _, misfits in read)])
 
@@ -81,7 +82,7 @@ class Syntax:
             (keys, items), _ = by_position(self.split(lists.flatten(), level + 1, most=2), 2)
             keys, bad_keys = self.read(keys, kind.key_type, level + 2)
             items, bad_items = self.read(items, kind.item_type, level + 2)
-            unusable = mask(keys.is_null()) | _repeated(keys, rows)
+            unusable = flags(keys.is_null()) | _repeated(keys, rows)
             misfits, usable = bad_keys | bad_items | unusable, pa.array(~unusable)
             offsets = pa.array(np.concatenate(([0], np.cumsum(~unusable)))[np.asarray(offsets)], pa.int32())
             values = pa.MapArray.from_arrays(offsets, keys.filter(usable), items.filter(usable), mask=cells.is_null())
@@ -126,7 +127,7 @@ def _scalars(cells: pa.Array, kind: pa.DataType) -> Typed:
         values = _cast(pc.ascii_ltrim(text, "+"), kind)
     if name == "double":
         values = pc.if_else(pc.and_not(pc.is_inf(values), pc.ends_with(text, "y")), None, values)
-    return values, mask(cells.is_valid()) & mask(values.is_null())
+    return values, flags(cells.is_valid()) & flags(values.is_null())
 
 
 def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:

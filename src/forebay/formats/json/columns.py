@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.buffers import flags, replaced, spans
+from forebay.buffers import flags, replaced, rewrite, spans
 from forebay.formats.json.splitting import BACKSLASH
 from forebay.formats.json.tree import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING, Nodes, Tree
 from forebay.formats.values import exact_numbers
@@ -89,9 +89,7 @@ class Columns:
 def _documents(text: pa.Array) -> pa.Array:
     """In one spelling: no white space, no needless escapes, and NaN and Infinity in quotes, to be valid JSON."""
     untidy = flags(pc.match_substring_regex(text, r"\s|\\[u/]|NaN|Infinity"))
-    if untidy.any():
-        text = replaced(text, untidy, pa.array(map(_tidy, text.filter(untidy).to_pylist()), pa.string()))
-    return pa.ExtensionArray.from_storage(pa.json_(), text)
+    return pa.ExtensionArray.from_storage(pa.json_(), rewrite(text, untidy, _tidy))
 
 
 def _tidy(document: str) -> str | bytes:
