@@ -159,3 +159,19 @@ def test_state_is_private(tmp_path):
         path.chmod(0o755)  # As an earlier version left them
     site.run()
     assert not open_to_others()
+
+
+@pytest.mark.parametrize("source", ["inbox", ".", "inbox/people.csv", "inbox --pattern 'p*'"])
+def test_load_does_not_store_what_a_pipeline_beside_it_masks(user, source):
+    user.pipeline("pattern: people*", "schema: {mask: {card: last4}}")
+    user.drop("people.csv", PEOPLE)
+    assert "Run: forebay run p" in user.call(f"load {source}", status=2).output
+    assert not (user.folder / "forebay.duckdb").exists()
+
+
+def test_load_takes_the_files_that_no_pipeline_masks(user):
+    user.pipeline("pattern: people*", "schema: {mask: {card: last4}}")
+    user.drop("people.csv", PEOPLE)
+    user.drop("stock.csv", "sku,qty\nA,1\n")
+    user.call("load inbox --pattern 'stock*'")
+    assert user.rows("SELECT sku FROM stock") == [("A",)]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from forebay.api.projects import ConfigSource, on_cluster, open_project
+from forebay.api.protection import refuse_unprotected_load
 from forebay.config import remembered
 from forebay.config.model import scheme
 from forebay.config.project import Project
@@ -89,6 +90,7 @@ def project_for(
     connection = {**earlier.get("connections", [{}])[0], **connection}
     pipeline = remembered.overlay(earlier, given | {"connections": [connection]})
     project = Project.from_data({"pipelines": {name: pipeline}}, folder)
+    refuse_unprotected_load(name, pipeline, folder)
     project.make_state_folder()
     remembered.remember(folder, name, pipeline)
     if kept := [key for key, value in earlier.items() if value and key not in given and key != "connections"]:
