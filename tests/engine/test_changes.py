@@ -104,15 +104,15 @@ def test_equal_content_is_rejected_only_within_the_window(site, warehouse, clock
 @pytest.mark.parametrize("undo", [False, True])
 def test_a_duplicate_is_told_when_its_original_goes(site, warehouse, undo):
     site.configure(on_change="replace").drop("a.csv", csv(1))
-    site.drop("b.csv", csv(1))
+    site.drop("a_2.csv", csv(1))
     site.run()
     site.drop("a.csv", csv(1 if undo else 2))
     report = site.undo("a.csv") if undo else site.run()
-    assert [note.path for note in report.notes] == ["b.csv"]
+    assert [note.path for note in report.notes] == ["a_2.csv"]
     site.lose_ledger()
     site.run()
-    assert site.reason("b.csv").endswith("no longer in the table. To load them, run: forebay retry b.csv")
-    site.retry("b.csv")
+    assert site.reason("a_2.csv").endswith("no longer in the table. To load them, run: forebay retry a_2.csv")
+    site.retry("a_2.csv")
     assert warehouse.ids() == ([1] if undo else [2, 1])
 
 

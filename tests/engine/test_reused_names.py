@@ -77,9 +77,9 @@ def test_a_restore_keeps_a_duplicate_that_was_retried(duck):
     duck.run()
     shutil.copy(duck.folder / "forebay.duckdb", duck.folder / "bak")
     duck.drop("north.csv", csv(5))
-    duck.drop("south.csv", csv(5))
+    duck.drop("north_east.csv", csv(5))
     duck.run()
-    duck.retry("south.csv")
+    duck.retry("north_east.csv")
     shutil.copy(duck.folder / "bak", duck.folder / "forebay.duckdb")
     duck.run()
     assert duck.ids() == [9, 5, 5]

@@ -19,6 +19,8 @@ from forebay.paths.names import date_in, stem
 Whereabouts = Literal["there", "changed", "gone", "unknown"]
 
 _NUMBER = re.compile(r"\d+")
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_RANDOM_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}")
 _COPY_SUFFIX = re.compile(r"(?: ?\(\d+\)|[ _-]+copy(?: ?\(?\d+\)?)?)+$", re.IGNORECASE)
 _REPLY_OR_FORWARD = re.compile(r"^(?:(?:\[[^]]*\] ?)*(?:re|fwd?|aw|wg|tr|rv|sv|vs|enc|i|r) ?: ?)+", re.IGNORECASE)
 _TIME_AFTER_DATE = re.compile(
@@ -136,10 +138,10 @@ def relation(
     if whereabouts == "changed" and rules.on_change == "replace":
         return "doubtful"  # Its rows are about to go. It may be the old file, or a backup of what is being corrected.
     same_folder = (file.connection, file.folder) == (original.connection, original.folder)
-    is_numbered = _only_numbers_differ(file.path, original.path)
-    if same_folder and rules.write != "append" and (is_numbered or not _may_be_a_backup(file, original)):
+    are_siblings = _are_siblings(file.path, original.path)
+    if same_folder and rules.write != "append" and (are_siblings or not _may_be_a_backup(file, original)):
         return "new"  # It may put back what came in between, and a keyed table cannot get a row twice.
-    return "duplicate" if same_folder and not is_numbered else "doubtful"
+    return "duplicate" if same_folder and not are_siblings else "doubtful"
 
 
 def could_be_renamed(entry: FileEntry, before: FileEntry) -> bool:
@@ -152,10 +154,16 @@ def _may_be_a_backup(file: PathMeaning, original: PathMeaning) -> bool:
     return file.folder != original.folder or stem(original.path.rpartition("/")[2]) in file.path.rpartition("/")[2]
 
 
-def _only_numbers_differ(one: str, other: str) -> bool:
-    """As in `till_1` and `till_2`, and not as in the names that a browser or a file manager gives a copy."""
+def _are_siblings(one: str, other: str) -> bool:
+    """Whether the names may be those of two senders, as with `till_1` and `till_2`, or `sales_north` and `sales_south`.
+
+    A copy's name is the original's with something added, as in `sales (1)`, or with another random id.
+    """
     names = [_COPY_SUFFIX.sub("", stem(path.rpartition("/")[2])).casefold() for path in (one, other)]
-    return names[0] != names[1] and _NUMBER.sub("#", names[0]) == _NUMBER.sub("#", names[1])
+    if names[0] != names[1] and _NUMBER.sub("#", names[0]) == _NUMBER.sub("#", names[1]):
+        return True
+    first, second = (set(_WORD.findall(_RANDOM_ID.sub("", name))) - {"copy"} for name in names)
+    return bool(first - second and second - first)
 
 
 def _time_in(path: str) -> str:
