@@ -16,6 +16,7 @@ _SECRET_NAME = re.compile(
 _PART_OF_SIGNATURE = re.compile(r"x-amz-.*|x-goog-.*|expires|policy|key-pair-id|googleaccessid", re.IGNORECASE)
 _PART_OF_AZURE_SIGNATURE = re.compile(r"s[eitvprs]|sip|spr|srt|sdd|sk[a-z]+")
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{12,}")
+_FILE_NAME = re.compile(r"\.[A-Za-z0-9]{2,7}$")
 _CHECKSUM = re.compile(r"[0-9a-f]{8}")
 
 
@@ -24,9 +25,19 @@ def is_web_url(url: str) -> bool:
 
 
 def without_query(url: str) -> str:
-    """The URL as messages show it: with no login, query or fragment."""
-    found = _WEB_URL.match(url)
-    return found["scheme"] + found["place"] if found else url.partition("?")[0]
+    """The URL as messages show it: with no login, query or fragment.
+
+    A shared link has its token in the path, so a checksum stands for each part of the path that looks random,
+    apart from a file's name.
+    """
+    if not (found := _WEB_URL.match(url)):
+        return url.partition("?")[0]
+    host, slash, path = found["place"].partition("/")
+    return found["scheme"] + host + slash + "/".join(map(_unless_token, path.split("/")))
+
+
+def _unless_token(part: str) -> str:
+    return f"id-{_checksum(part)}" if _looks_random(part) and not _FILE_NAME.search(part) else part
 
 
 def web_name(url: str) -> str:
@@ -43,7 +54,11 @@ def query_checksum(query: str) -> str:
     if any(name == "sig" for name, _ in named):
         named = [(name, part) for name, part in named if not _PART_OF_AZURE_SIGNATURE.fullmatch(name)]
     lasting = [part for name, part in named if not (_SECRET_NAME.search(name) or _PART_OF_SIGNATURE.fullmatch(name))]
-    return f"{zlib.crc32('&'.join(sorted(lasting)).encode(errors='replace')):08x}" if lasting else ""
+    return _checksum("&".join(sorted(lasting))) if lasting else ""
+
+
+def _checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 def with_tokens_as(url: str, stand_in: Callable[[str], str]) -> str:

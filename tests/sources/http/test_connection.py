@@ -130,6 +130,17 @@ def test_a_token_is_sent_and_kept_nowhere(scripted, tmp_path, caplog, secret, st
     assert b"Zq81xT4" not in stored + f"{caplog.text} {report}".encode()
 
 
+@pytest.mark.parametrize("status", [200, 403])
+@pytest.mark.parametrize("path", ["s/Zq81xT4mm7Lp03vv/a.csv", "s/Zq81xT4mm7Lp03vv"])
+def test_a_shared_links_token_reaches_no_table_ledger_or_message(scripted, tmp_path, caplog, path, status):
+    caplog.set_level(logging.DEBUG)
+    server = scripted(lambda request: (status, csv(1), {"ETag": '"1"'}))
+    report = forebay.load(f"{server.endpoint}/{path}", folder=tmp_path, settle=0)
+    assert report.ok == (status == 200) and all(path in request.path for request in server.requests)
+    files = [file for file in tmp_path.rglob("*") if file.is_file() and file.name != "pipelines.json"]
+    assert b"zq81xt4" not in (b"".join(map(Path.read_bytes, files)) + f"{caplog.text} {report}".encode()).lower()
+
+
 def test_a_renewed_signature_is_the_same_source_and_another_query_is_not(scripted, tmp_path):
     server = scripted(lambda request: (200, csv(request.path.partition("id=")[2][0])))
     for query in ("id=1&X-Amz-Date=1&X-Amz-Signature=aaaa", "id=1&X-Amz-Date=2&X-Amz-Signature=bbbb", "id=2"):

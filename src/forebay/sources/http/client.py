@@ -220,12 +220,12 @@ def _release(response: BaseHTTPResponse) -> None:
     response.release_conn()
 
 
-def _hide_query(record: logging.LogRecord) -> bool:
-    """urllib3 logs each request with its query. A program that calls forebay may keep those records."""
+def _hide_path(record: logging.LogRecord) -> bool:
+    """urllib3 logs each request's path and query, which may hold a token. A calling program may keep those logs."""
     if _requesting.get():
-        record.msg, record.args = re.sub(r"\?\S+", "", record.getMessage()), None
+        record.msg, record.args = re.sub(r"(?<![\w:/])/\S*|\?\S+", "…", record.getMessage()), None
     return True
 
 
 for _name in ("urllib3.connectionpool", "urllib3.connection"):
-    logging.getLogger(_name).addFilter(_hide_query)
+    logging.getLogger(_name).addFilter(_hide_path)

@@ -35,7 +35,7 @@ class HttpConnection(Connection):
         self._url, self._parts = self._client.url, urlsplit(self._client.url)
         # The name of a single file is the URL's, and not one that the server suggests. That one may hold the time of
         # the request, and each pass would then load the same content as a new file.
-        name = escape(unquote_to_bytes(posixpath.basename(self._parts.path.rstrip("/"))))
+        name = escape(unquote_to_bytes(posixpath.basename(urlsplit(without_query(self._url)).path.rstrip("/"))))
         self._name = name.rpartition("/")[2].lstrip(".") or "data"
         self._urls: dict[str, str] = {}  # By path, from the last listing
 
