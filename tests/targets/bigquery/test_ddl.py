@@ -26,7 +26,7 @@ def test_a_change_that_the_tables_layout_forbids_is_explained(layout, column, to
 def test_a_table_that_would_lose_its_policies_is_not_replaced():
     resource = {"schema": {"fields": [{"name": "a", "type": "STRING", "policyTags": {"names": ["private"]}}]}}
     with pytest.raises(Misconfigured, match="row access policies and policy tags"):
-        ddl.check_replaceable("t", resource, hides_rows=True)
+        ddl.check_replaceable("t", resource, hides_rows=True, gains_expiry=False)
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,17 @@ def test_layout_many_receipts_and_staging(connect, client, dataset):
     assert all(each.expires for each in staging)
 
 
+def test_no_row_falls_to_a_datasets_default_partition_expiry(connect, client, dataset, monkeypatch):
+    daily = replace(contract_of({"id": "bigint"}), date="date")
+    with connect() as target:
+        load(target, "before", {"id": [1], "_date": [DAY]}, daily)
+        monkeypatch.setattr(bigquery.Dataset, "default_partition_expiration_ms", 86_400_000)
+        load(target, "after", {"id": [1], "_date": [DAY]}, daily)
+        with pytest.raises(Misconfigured, match="would lose its old partitions"):
+            load(target, "before", {"id": [2]}, replace(daily, date="timestamp"))
+    assert client.get_table(f"{dataset}.after").time_partitioning is None
+
+
 def test_a_replaced_table_keeps_what_its_owner_set(connect, client, dataset, by_hand):
     by_hand.run(
         "CREATE TABLE owned (id INT64 NOT NULL OPTIONS (description = 'key'), code STRING(3), day DATE) "

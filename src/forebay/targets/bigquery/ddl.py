@@ -85,8 +85,8 @@ def alter(table: str, changes: Alterations) -> list[str]:
     return [f"ALTER TABLE {table} {', '.join(clauses)}" for clauses in (retyped, added) if clauses]
 
 
-def create(table: str, columns: Sequence[Column], labels: str) -> str:
-    partition = _partition({"timePartitioning": {"field": "_date"}}, columns) if columns[-1].name == "_date" else ""
+def create(table: str, columns: Sequence[Column], labels: str, by_date: bool) -> str:
+    partition = _partition({"timePartitioning": {"field": "_date"}}, columns) if by_date else ""
     return f"CREATE TABLE {table} ({definitions(columns)}) {partition} CLUSTER BY _load OPTIONS ({labels})"
 
 
@@ -108,7 +108,7 @@ def replace(table: str, old: Resource, columns: Sequence[Column], changes: Alter
     return f"CREATE OR REPLACE TABLE {table} ({defined}) {layout} OPTIONS ({', '.join(options)})"
 
 
-def check_replaceable(table: str, old: Resource, hides_rows: bool) -> None:
+def check_replaceable(table: str, old: Resource, hides_rows: bool, gains_expiry: bool) -> None:
     """Refuse to replace a table that would lose something by it."""
     columns = fields(old).values()
     losses = {
@@ -120,6 +120,7 @@ def check_replaceable(table: str, old: Resource, hides_rows: bool) -> None:
         "RECORD, ARRAY, INTERVAL or RANGE columns": not all(
             column_types.is_writable(column_types.stored(field).column) for field in columns
         ),
+        "old partitions, to the dataset's default expiry": gains_expiry,
         "rows in the streaming buffer": old.get("streamingBuffer"),
     }
     if lost := [what for what, present in losses.items() if present]:

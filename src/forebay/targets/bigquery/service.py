@@ -98,6 +98,11 @@ class Service:
         """Whether text columns of new tables would get a collation from the dataset."""
         return bool(self._about_dataset.to_api_repr().get("defaultCollation"))
 
+    def expires_partitions(self, table: str) -> bool:
+        """Whether a new table of that name would get a partition expiry from its dataset."""
+        dataset = bigquery.DatasetReference(self.project, self.dialect.split(table)[0])
+        return bool(self._client.get_dataset(dataset, **self._limits).default_partition_expiration_ms)
+
     def close(self) -> None:
         if client := self.__dict__.pop("_client", None):
             client.close()

@@ -35,12 +35,19 @@ class ChangePlanner:
         commit, changes = self.commit, self.changes
         if changes.dropped or changes.renamed or (commit.rewrite and changes.retyped) or self._obstacles():
             self._check_others_are_safe()
-            ddl.check_replaceable(commit.table, self.resource, self.hides_rows)
+            ddl.check_replaceable(commit.table, self.resource, self.hides_rows, self._would_gain_expiry())
         elif self.state.contract is not None:
             columns = [*filter(column_types.is_writable, with_lineage(commit.contract))]
             rows = [*self._delete_by_key(self.table), *self._insert_new_rows(self.table, columns)]
             return TableChange(self._alter_in_place(), rows)
         return TableChange(self._build(), builds=True)
+
+    def _would_gain_expiry(self) -> bool:
+        partitioning = self.resource.get("timePartitioning")
+        return bool(partitioning and "expirationMs" not in partitioning) and self._expires_partitions()
+
+    def _expires_partitions(self) -> bool:
+        return self.service.expires_partitions(self.commit.table)
 
     def _check_others_are_safe(self) -> None:
         """Replacing a table erases what other programs write meanwhile, so a file may not cause it where they do."""
@@ -85,7 +92,9 @@ class ChangePlanner:
         commit, columns = self.commit, with_lineage(self.commit.contract)
         labels = self._labels(**{TOKEN_LABEL: label(commit.head.token)})
         if self.state.contract is None:
-            create = ddl.create(self.table, columns, labels)
+            # Under a default partition expiry, BigQuery would delete the rows of an old file as soon as they landed.
+            by_date = columns[-1].name == "_date" and not self._expires_partitions()
+            create = ddl.create(self.table, columns, labels, by_date)
             return [f"{create} AS SELECT {', '.join(self._new_values())} FROM {self.rows}" if self.rows else create]
         fields = ddl.new_fields(self.resource, columns, self.changes)
         return [
