@@ -173,8 +173,16 @@ def test_deliveries_of_one_name_come_back_in_their_places(snapshots):
     for v in "aba":
         loaded(snapshots, c=rows(1, v=v))
     before = history(snapshots, "v, _valid_from")
-    assert snapshots.undo("c.csv").ok and snapshots.retry("c.csv").ok
+    assert snapshots.undo(pattern="c.csv").ok and current(snapshots) == [] and snapshots.retry("c.csv").ok
     assert history(snapshots, "v, _valid_from") == before and len(before) == 3
+
+
+def test_undo_asks_which_of_a_names_snapshots_is_meant(snapshots):
+    for v in "ab":
+        loaded(snapshots, c=rows(1, v=v))
+    with pytest.raises(forebay.Misconfigured, match=r"(?s)2 snapshots.*forebay undo c.csv --load 2 --table t\n"):
+        snapshots.undo("c.csv")
+    assert snapshots.undo("c.csv", load=2, table="t").ok and current(snapshots) == [(1, "a")]
 
 
 def test_a_mistyped_year_is_held(snapshots):

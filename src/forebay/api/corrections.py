@@ -82,10 +82,29 @@ def undo(
             if load is not None:
                 return [which.with_load(load, table, which.named(paths, "*"))]
             named = which.named(paths, pattern)
+            for state in () if seen else named:  # The console has asked, and shown how many rows would go.
+                _check_is_one_snapshot(workspace, state)
             earlier = [state for state in which.earlier(named) if state.status == "loaded"]
             return [*earlier, *named, *which.matching(pattern, ())]
 
         return _correct(workspace, pipeline, choose, partial(undo_with_sets, load=load, table=table))
+
+
+def _check_is_one_snapshot(workspace: Workspace, state: FileState) -> None:
+    """Someone who undoes tonight's `customers.csv` does not mean every night's, with the table's whole history."""
+    settings = workspace.project.config.pipelines.get(state.pipeline)
+    if not settings or settings.write.mode != "snapshot":
+        return
+    own = workspace.ledger.receipts_of(workspace.feed(state.pipeline).target_id, state.pipeline, [state.key])
+    loaded = [receipt for receipt in own.get(state.key, ()) if receipt.kind == "loaded"]
+    last = max(loaded, key=lambda receipt: (receipt.at, receipt.number), default=None)
+    if last and (count := sum(receipt.table == last.table for receipt in loaded)) > 1:
+        path = shlex.quote(state.path)
+        raise Misconfigured(
+            f"{count:,} snapshots came as {state.path}. Nothing was undone.\n"
+            f"To take back the last, run: forebay undo {path} --load {last.number} --table {shlex.quote(last.table)}\n"
+            f"To take back all of them, run: forebay undo --pattern {path}"
+        )
 
 
 def _correct(
