@@ -23,17 +23,20 @@ from forebay.config.model import Pipeline, scheme
 from forebay.config.project import Project
 from forebay.config.remembered import source_name
 from forebay.config.stage_settings import CODECS
+from forebay.control.listed_names import tidy
 from forebay.errors import BadFile
 from forebay.formats import Parser
 from forebay.model import Batch, Column, Content, Reject, Traits
 from forebay.model.types import SHEET
+from forebay.paths.selection import Selector
 from forebay.rows import sheets
 from forebay.rows.censor import Censor
 from forebay.rows.origin import RowOrigin
 from forebay.rows.path import RowPath
+from forebay.rows.unpacking import unpack_with
 from forebay.schema.key_hints import likely_key
 from forebay.schema.personal import kind_of
-from forebay.unpack import Unpacked, unpack
+from forebay.unpack import Unpacked
 
 if TYPE_CHECKING:
     from forebay.engine.workspace.feed import Feed
@@ -240,19 +243,13 @@ def _opened(file: FileOrUrl, settings: dict[str, Any]) -> Iterator[OpenedFile]:
 
 @contextmanager
 def unpacked(project: Project, settings: Pipeline, name: str, local_path: str) -> Iterator[Unpacked]:
-    key = settings.pgp and settings.pgp.relative_to(project.folder)
-    codec, members, limits = settings.format.compression, settings.members, settings.limits
+    """Without the checksum files and manifests inside it, which are never data, unless it holds nothing else."""
+    control = settings.control
+    selector = Selector(checksum=control.checksum, manifest=control.manifest and control.manifest.pattern)
     with tempfile.TemporaryDirectory(prefix="forebay-") as scratch:
-        yield unpack(
-            Content.at(local_path),
-            name,
-            scratch,
-            compression=codec,
-            members=members,
-            limits=limits,
-            pgp=key,
-            password=settings.archive_password,
-        )
+        inside = unpack_with(settings, project.folder, Content.at(local_path), name, scratch)
+        data = [member for member in inside.members if not (member.name and selector.is_control(tidy(member.name)))]
+        yield replace(inside, members=data or inside.members)
 
 
 def origin_at(feed: Feed, source: Source, path: str) -> RowOrigin:

@@ -10,7 +10,8 @@ from forebay.copies import Destination
 from forebay.engine.workspace.feed import Feed
 from forebay.errors import BadFile
 from forebay.model import Content
-from forebay.unpack import Unpacked, digest_of, unpack
+from forebay.rows.unpacking import unpack_with
+from forebay.unpack import Unpacked, digest_of
 
 __all__ = [
     "content_digest",
@@ -30,20 +31,7 @@ _READ_BYTES = 1 << 20
 
 
 def unpack_for(feed: Feed, content: Content, path: str, folder: str) -> Unpacked:
-    settings = feed.settings
-    pgp = settings.pgp and settings.pgp.relative_to(feed.project.folder)
-    compression, members, limits = settings.format.compression, settings.members, settings.limits
-    return unpack(
-        content,
-        path,
-        folder,
-        compression=compression,
-        members=members,
-        limits=limits,
-        pgp=pgp,
-        password=settings.archive_password,
-        is_control=feed.selector.is_control,
-    )
+    return unpack_with(feed.settings, feed.project.folder, content, path, folder, feed.selector.is_control)
 
 
 def content_digest(feed: Feed, local_path: str, path: str, folder: str) -> str:
