@@ -9,7 +9,7 @@ from typing import NamedTuple
 from forebay import schema
 from forebay.engine.commands.check import TargetView
 from forebay.engine.config_changes.settings_edit import SettingsEdit
-from forebay.engine.receipts.synced_target import SyncedTarget
+from forebay.engine.receipts.synced_target import SyncedTarget, kept_by_key
 from forebay.engine.workspace import keys
 from forebay.engine.workspace.feed import Feed
 from forebay.engine.workspace.workspace import Workspace
@@ -63,9 +63,7 @@ def _followed(
 def _keying_changes(feed: Feed, table: str, contract: Contract, traits: Traits) -> list[str]:
     if not feed.settings.write.is_keyed:
         if contract.keying:
-            raise Misconfigured(
-                f'Table "{table}" is kept by key, so nothing can be appended to it. Use another `table`.'
-            )
+            raise kept_by_key(table, contract.keying)
         return []
     from forebay.keyed.layout import keying_for
 

@@ -15,7 +15,7 @@ from forebay.engine.workspace.feed import Feed
 from forebay.engine.workspace.retries import cause_of, with_retries
 from forebay.engine.workspace.workspace import Workspace, open_target
 from forebay.errors import Conflict, Misconfigured, Transient
-from forebay.model import Contract, Head, Receipt
+from forebay.model import Contract, Head, Keying, Receipt
 from forebay.model.report import Report
 from forebay.targets.target import Commit, Target
 
@@ -132,10 +132,7 @@ class SyncedTarget:
     def _refuse_to_append(self, commit: Commit) -> None:
         keying = commit.before and commit.before.keying
         if keying and not (self._feed.settings.write.is_keyed and keying.table == commit.table):
-            raise Misconfigured(
-                f'Table "{commit.table}" is kept by key, so nothing can be appended to it. Give the pipeline the '
-                f'`write` settings of "{keying.table}", or another `table`.'
-            )
+            raise kept_by_key(commit.table, keying)
 
     def retry_on_conflict(self, work: Callable[[], T]) -> T:
         """Run `work`, which decides from the ledger and commits, afresh after each conflict or passing fault."""
@@ -179,6 +176,13 @@ class SyncedTarget:
     def close(self) -> None:
         if "target" in self.__dict__:
             self.target.close()
+
+
+def kept_by_key(table: str, keying: Keying) -> Misconfigured:
+    return Misconfigured(
+        f'Table "{table}" is kept by key, so nothing can be appended to it. Give the pipeline the `write` settings of '
+        f'"{keying.table}", or another `table`.'
+    )
 
 
 def commit_on(
