@@ -25,10 +25,24 @@ def refusal(error):
     assert str(error).encode(errors="backslashreplace").rstrip(b"`\"'").endswith((b".", b"?")), str(error)
 
 
+def values_of(column):
+    try:
+        return column.to_pylist()
+    except (ValueError, OverflowError):  # Python has no nanoseconds, and no year 10000.
+        return list(column)
+
+
 def read(data, name="file", **options):
     """The outcome, or None for a refusal."""
     try:
         (parser,) = open_document(Document(name, Content.of(data), FormatOptions(**options), LIMITS))
+    except (BadFile, Misconfigured) as error:
+        return refusal(error)
+    return outcome_of(parser)
+
+
+def outcome_of(parser):
+    try:
         batches = list(parser.batches())
         table = Loaded()
         done = conform(lambda: batches, None, terms(max_bad_rows=1_000_000), table)
@@ -43,5 +57,5 @@ def read(data, name="file", **options):
     assert done.rows + done.rejected == len(lines) + len(rejects)
     if done.contract:
         assert len(table.table(done.contract)) == done.rows
-    rows = [row for batch in batches for row in zip(*(each.to_pylist() for each in batch.data.columns), strict=True)]
+    rows = [row for batch in batches for row in zip(*map(values_of, batch.data.columns), strict=True)]
     return Outcome(parser, rows, lines, rejects)
