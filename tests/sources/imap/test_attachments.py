@@ -28,6 +28,8 @@ def files(mailbox, connect, contents):
         (b"Content-Disposition: attachment; filename=20250304", "20250304"),
         (b'Content-Type: image/png; name="a.csv"', "a.csv"),
         (b"Content-Disposition: attachment; filename=o.csv; filename*=\"utf-8''%C3%B6 (Ann's).csv\"", "ö (Ann's).csv"),
+        (b"Content-Disposition: attachment; filename*=idna''a.csv", "idna''a.csv"),
+        (b"Subject: =?utf-7?Q?+2AA-?=\r\nContent-Type: text/csv; name=a.csv", "a.csv"),
         (b"Content-Type: text/csv", "attachment.csv"),
     ],
 )  # fmt: skip

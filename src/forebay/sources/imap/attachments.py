@@ -93,7 +93,11 @@ def _file_name(type_parameters: Any, disposition_parameters: Any) -> str:
     """The headers are put together again, so that Python's parser can undo each of the ways to encode a name."""
     headers = b"Content-Type: a/b%b\r\nContent-Disposition: attachment%b\r\n\r\n"
     parameters = _as_header(type_parameters), _as_header(disposition_parameters)
-    name = message_from_bytes(headers % parameters, policy=policy.default).get_filename() or ""
+    try:
+        name = message_from_bytes(headers % parameters, policy=policy.default).get_filename() or ""
+    except Exception:  # The parser raises errors of many kinds, and one mail must not stop the listing of the others.
+        written = re.search(rb'(?i)name[*0-9]*="?([^";]*)', parameters[1] + parameters[0])
+        name = written[1].decode(errors="replace") if written else ""
     name = unicodedata.normalize("NFC", name.encode(errors="replace").decode())
     name = re.sub(r"[/\\\x00-\x1f\x7f]", "_", name).lstrip(". ").rstrip()
     if len(name.encode()) > LONGEST_PART:

@@ -111,14 +111,16 @@ def _heading(answer: Mapping[bytes, Any]) -> _Heading:
     headers = message_from_bytes(block or b"")
     arrived = answer[b"INTERNALDATE"] or datetime.fromtimestamp(0, UTC)
     sent = arrived.astimezone(UTC)
-    with suppress(ValueError, OverflowError):
+    with suppress(ValueError, OverflowError, IndexError):
         sent = parsedate_to_datetime(_raw(headers, "date"))
     # Only the address counts. The name beside it is free text, which may itself look like an address.
     addresses = []
     with suppress(RecursionError):  # One absurd header must not stop the listing of all other mail.
         addresses = [address for _, address in getaddresses([_raw(headers, "from")]) if "@" in address]
     sender = addresses[-1].lower() if addresses else ""
-    subject = " ".join(str(policy.default.header_factory("subject", _raw(headers, "subject"))).split())
+    subject = _raw(headers, "subject")
+    with suppress(Exception):  # Python's parser raises errors of many kinds for words that it cannot decode.
+        subject = " ".join(str(policy.default.header_factory("subject", subject)).split())
     # Without an id, the boundary between its parts is the most random thing that a message's headers hold.
     identity = _raw(headers, "message-id") or _raw(headers, "content-type")
     return _Heading(sender, subject, sent, arrived.timestamp(), identity)
