@@ -97,3 +97,10 @@ def test_a_page_that_only_seems_empty_is_an_error(serve, connect, answer, told):
     server = serve({"/d/": answer, "/sso/": "Choose an account", "/login": links("/help"), "/d/locked/": (403, "")})
     with pytest.raises(ConnectionError, match=told):
         connect({"url": f"{server.endpoint}/d/"}).list()
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "idna"])
+def test_a_page_is_read_as_a_browser_reads_it(charset, serve, connect, contents):
+    page = "<![x]>" + links("a.csv?id=1&region=eu")
+    server = serve({"/data/": (200, page, {"Content-Type": f"text/html; charset={charset}"})})
+    assert contents(connect({"url": f"{server.endpoint}/data/"})) == {"a.csv": b"/data/a.csv?id=1&region=eu"}

@@ -5,11 +5,12 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from html.parser import HTMLParser
 from urllib.parse import unquote_to_bytes, urljoin, urlsplit
 
+from lxml import etree
 from urllib3 import BaseHTTPResponse
 
 from forebay.errors import ConnectionError
@@ -32,13 +33,21 @@ class Page:
     asks_for_password: bool = False
 
 
-class _PageParser(HTMLParser):
+class _PageParser:
+    """lxml calls `start` and `close`. It reads a page as browsers do, where Python's parser makes ® of `&region=`."""
+
     def __init__(self, page: Page) -> None:
-        super().__init__()
         self._page, self._base = page, page.url
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        values = {name: value or "" for name, value in attrs}
+    def read(self, text: str) -> None:
+        parser = etree.HTMLParser(target=self, encoding="utf-8", no_network=True, huge_tree=True)
+        parser.feed(text.encode(errors="replace"))
+        parser.close()
+
+    def close(self) -> None:
+        pass
+
+    def start(self, tag: str, values: Mapping[str, str]) -> None:
         self._page.asks_for_password |= tag == "input" and values.get("type", "").lower() == "password"
         if "href" not in values:
             return
@@ -85,9 +94,9 @@ class Pages:
         charset = re.search(r"charset=[\"']?([\w-]+)", response.headers["Content-Type"])
         try:
             text = body.decode(charset[1] if charset else "utf-8", "replace")
-        except LookupError:
+        except (LookupError, UnicodeError):
             text = body.decode(errors="replace")
-        _PageParser(page).feed(text)
+        _PageParser(page).read(text)
         if page.etag:
             self._known[url] = page
         return page
