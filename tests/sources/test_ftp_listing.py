@@ -44,6 +44,12 @@ def test_facts(text, line):
     assert read_facts(text) == line
 
 
+@pytest.mark.parametrize("fact", ["size=-1", "modify=99991299000000", "modify=2031"])
+def test_an_impossible_fact_is_refused(fact):
+    with pytest.raises(ValueError, match="cannot be read"):
+        read_facts(f"type=file;{fact}; a.csv")
+
+
 @pytest.mark.parametrize("count", [3, 47, 48, 95])
 def test_a_listing_that_the_server_cuts_short_is_completed(servers, connect, count):
     """This server stops at 50 entries, which include `.` and `..`."""

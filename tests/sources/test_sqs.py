@@ -23,6 +23,8 @@ BRIDGED = {"source": "aws.s3", "detail": {"bucket": {"name": "b"}, "object": {"k
         ({"Records": [{"eventSource": "aws:ses"}]}, []),
         ({"Type": "Notification", "Message": "Hello"}, []),
         ([1], []),
+        ({"Event": "s3:TestEvent", "Bucket": ["b"]}, []),
+        (BRIDGED | {"detail": {"bucket": {"name": "b"}, "object": {"key": "\ud800"}}}, []),
     ],
 )
 def test_the_keys_in_a_message(message, keys):

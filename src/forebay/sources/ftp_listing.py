@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import calendar
 import ftplib
 import re
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from forebay.sources.ftp_session import FtpSession, Truncated
@@ -86,7 +86,7 @@ def read_facts(line: str) -> ListingLine:
     words, _, name = line.partition("; ")
     facts = {key.lower(): value for key, _, value in (fact.partition("=") for fact in words.split(";"))}
     kind = facts.get("type", "").lower().partition(":")[0]
-    if not kind or not name:
+    if not kind or not name or facts.get("size", "").lstrip().startswith("-"):
         raise ValueError(f"its listing has a line that cannot be read: {line!r}")
     return ListingLine(
         "." if kind in ("cdir", "pdir") else name,
@@ -110,5 +110,8 @@ def read_list_line(line: str) -> ListingLine | None:
 
 def read_time(text: str) -> float:
     """`20310304101500`, in UTC. Fractions are dropped, as a server may give them in one answer and not in another."""
-    year, rest = int(text[:4]), (int(text[start : start + 2]) for start in range(4, 14, 2))
-    return calendar.timegm((year, *rest))
+    try:
+        month, day, hour, minute, second = (int(text[start : start + 2]) for start in range(4, 14, 2))
+        return datetime(int(text[:4]), month, day, hour, minute, 59 if second == 60 else second, tzinfo=UTC).timestamp()
+    except ValueError:
+        raise ValueError(f"it gives a time that cannot be read: {text!r}") from None

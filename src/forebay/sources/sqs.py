@@ -67,19 +67,24 @@ def events_in(body: str) -> list[S3Event]:
         if message.get("Type") == "Notification":
             return events_in(message["Message"])
         if message.get("Event") == "s3:TestEvent":
-            return [S3Event(message["Bucket"], "")]
+            return [_event(message["Bucket"], "")]
         if message.get("source") == "aws.s3":
             # The key is tried both as it stands and unescaped, since a name too many costs only a look.
             bucket, key = message["detail"]["bucket"]["name"], message["detail"]["object"]["key"]
             is_removal = message.get("detail-type") == "Object Deleted"
-            return [S3Event(bucket, each) for each in ([""] if is_removal else sorted({key, unquote_plus(key)}))]
+            return [_event(bucket, each) for each in ([""] if is_removal else sorted({key, unquote_plus(key)}))]
         return [_from_record(record) for record in message["Records"]]
     return []
 
 
 def _from_record(record: Mapping[str, Any]) -> S3Event:
     is_removal = re.search("ObjectRemoved|LifecycleExpiration", record.get("eventName", ""))
-    return S3Event(record["s3"]["bucket"]["name"], "" if is_removal else unquote_plus(record["s3"]["object"]["key"]))
+    return _event(record["s3"]["bucket"]["name"], "" if is_removal else unquote_plus(record["s3"]["object"]["key"]))
+
+
+def _event(bucket: Any, key: Any) -> S3Event:
+    """Raises unless both are valid text. JSON can hold any other type there, or half of a surrogate pair."""
+    return S3Event(bucket.encode().decode(), key.encode().decode())
 
 
 def _pass_on(events: list[S3Event], listeners: list[_Listener]) -> bool:
