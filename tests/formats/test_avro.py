@@ -57,3 +57,17 @@ def test_a_type_that_contains_itself_is_json():
     leaf = {"fee": Decimal("0.10"), "kids": []}
     data = avro(record(fee=FEE, kids={"type": "array", "items": "r"}), [{"fee": Decimal(1), "kids": [leaf]}])
     assert json.loads(Read(data).column("kids")[0][0], parse_float=Decimal) == leaf
+
+
+@pytest.mark.parametrize(("items", "item"), [("null", None), (record(a="null") | {"name": "e"}, {"a": None})])
+def test_items_that_take_no_room_count_against_the_limit(items, item):
+    schema = record(v={"type": "array", "items": items})
+    data = avro(schema, [{"v": [item] * 10}] * 9)
+    assert Read(data, limits={"record_bytes": 1000}).column("v") == [[item] * 10] * 9
+    with pytest.raises(BadFile, match=r"limits\.record_bytes"):
+        Read(avro(schema, [{"v": [item] * 2000}]), limits={"record_bytes": 1000})
+
+
+def test_records_that_take_no_room_count_against_the_limit():
+    with pytest.raises(BadFile, match=r"limits\.expanded_bytes"):
+        Read(avro(record(v="null"), [{"v": None}] * 2000), limits={"expanded_bytes": 1000})

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from forebay.errors import BadFile, ForebayError
-from forebay.model.options import Limits
+from forebay.model.options import Limits, MiB
 
 SEND_AGAIN = "Have it sent again."
 
@@ -36,3 +36,11 @@ def past_limit(limits: Limits, key: str, line: int | None = None) -> BadFile:
         "sheet_cells": "The sheet spans more than {:,} cells.",
     }[key]
     return BadFile(cause.format(getattr(limits, key)), line, remedy=f"If that is intended, raise limits.{key}.")
+
+
+def check_expansion(what: str, size: int, file_size: int, limits: Limits) -> None:
+    """Refuse a file whose content, named by the plural `what`, has grown to more bytes than it may unpack to."""
+    by_ratio = limits.expansion_ratio * max(file_size, MiB)
+    if size > (most := min(by_ratio, limits.expanded_bytes)):
+        key = "expansion_ratio" if most == by_ratio else "expanded_bytes"
+        raise BadFile(f"{what} come to more than {most:,} bytes.", remedy=f"If that is intended, raise limits.{key}.")

@@ -16,7 +16,7 @@ import cramjam
 import fastavro
 
 from forebay.errors import BadFile
-from forebay.formats.faults import SEND_AGAIN, past_limit
+from forebay.formats.faults import SEND_AGAIN, check_expansion, past_limit
 from forebay.model.options import Limits
 
 if sys.version_info >= (3, 14):
@@ -56,11 +56,14 @@ class Container:
 
     def blocks(self) -> Iterator[tuple[int, bytes]]:
         """The number of records in each block, and their bytes."""
+        records = 0
         while self._stream.tell() < self._size:
             count = self._long()
             packed = self._take(self._long())
             if self._take(_SYNC_BYTES) != self._sync or count < 0:
                 raise ValueError("a block does not end with the file's marker")
+            records += count  # A record of nothing but nulls takes no room in the file, so it counts as one byte.
+            check_expansion("The Avro file's records", records, self._size, self._limits)
             yield count, self._expand(packed)
 
     def _long(self) -> int:

@@ -21,6 +21,27 @@ from forebay.model.options import Limits, MiB
 _BATCH_BYTES = 2 * MiB
 _EXPANDED_BYTES = 16 * MiB
 _BATCH_ROWS = 32_768
+_EMPTY_ITEM_BYTES = 64  # What an item without bytes counts for, against limits.record_bytes
+
+
+class _CountingBlock(io.BytesIO):
+    """A block whose `tell` also counts the items that take no room. See `Schema._counted`."""
+
+    def __init__(self, data: bytes, limits: Limits) -> None:
+        super().__init__(data)
+        self._limits, self._extra, self._extra_before = limits, 0, 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size == 0:
+            self._extra += _EMPTY_ITEM_BYTES
+            if self._extra - self._extra_before > self._limits.record_bytes:
+                raise past_limit(self._limits, "record_bytes")
+        return super().read(size)
+
+    def tell(self) -> int:
+        """Called after each record."""
+        self._extra_before = self._extra
+        return super().tell() + self._extra
 
 
 def columns_of(root: AvroShape) -> dict[str, AvroShape]:
@@ -36,7 +57,7 @@ def read_batches(container: Container, schema: Schema, limits: Limits) -> Iterat
     records: list[Any] = []
     first, size = 1, 0
     for count, data in container.blocks():
-        block, start = io.BytesIO(data), 0
+        block, start = _CountingBlock(data, limits) if schema.has_counted_items else io.BytesIO(data), 0
         for _ in range(count):
             try:
                 records.append(decode(block, wire))
@@ -52,7 +73,7 @@ def read_batches(container: Container, schema: Schema, limits: Limits) -> Iterat
             if size >= most_bytes or len(records) >= _BATCH_ROWS:
                 yield _batch(schema.root, records, first)
                 records, first, size = [], first + len(records), 0
-        if start != len(data):
+        if block.read(1):
             raise ValueError("a block holds more than the records that it states")
     if records or first == 1:
         yield _batch(schema.root, records, first)

@@ -36,6 +36,7 @@ _LOGICAL = {
     **{("long", f"local-timestamp-{word}"): pa.timestamp(unit) for word, unit in _UNITS.items()},
 }
 _DURATION = ("months", "days", "milliseconds")
+_MOST_ZEROS = 1000  # A decimal with a greater scale is written with an exponent
 _WIDENINGS = ({"int", "long"}, {"float", "double"})
 
 
@@ -50,7 +51,9 @@ class AvroShape:
     fields: dict[str, AvroShape] | None = None  # Of a record, or the branches of a union
     item: AvroShape | None = None  # Of an array or a map
     is_record: bool = False
+    takes_room: bool = True  # False if its values have no bytes in the file, as with `null`
     whole: AvroShape | None = field(default=None, repr=False)  # The record that a recursive reference stands for
+    counted: AvroShape | None = None  # The item inside a wrapper from `Schema._counted`
 
     def prepared(self, value: Any) -> Any:
         return value if value is None or self.convert is None else self.convert(value)
@@ -60,7 +63,7 @@ class Schema:
     def __init__(self, text: bytes) -> None:
         self._named: dict[str, AvroShape] = {}
         self._numbers = count()
-        self.is_recursive = False
+        self.is_recursive = self.has_counted_items = False
         self.longest_symbol = 0  # Of any enum
         self.root = self._shape(json.loads(text), "")
 
@@ -68,14 +71,15 @@ class Schema:
         if isinstance(schema, list):
             return self._union([self._shape(branch, space) for branch in schema])
         if isinstance(schema, str):
-            return (
-                AvroShape(schema, schema, _PRIMITIVES[schema]) if schema in _PRIMITIVES else self._known(schema, space)
-            )
+            if schema not in _PRIMITIVES:
+                return self._known(schema, space)
+            return AvroShape(schema, schema, _PRIMITIVES[schema], takes_room=schema != "null")
         kind = schema["type"]
         if kind in ("record", "error", "enum", "fixed"):
             return self._define(schema, space)
         if kind in ("array", "map"):
-            return _collection(kind, self._shape(schema["items" if kind == "array" else "values"], space))
+            item = self._shape(schema["items" if kind == "array" else "values"], space)
+            return _collection(kind, item if item.takes_room or kind == "map" else self._counted(item))
         return _logical(schema, self._shape(kind, space))
 
     def _known(self, name: str, space: str) -> AvroShape:
@@ -97,13 +101,17 @@ class Schema:
             self.longest_symbol = max([self.longest_symbol, *map(len, symbols.values())])
             self._named[name] = AvroShape(label, wire | {"symbols": list(symbols)}, pa.string(), symbols.__getitem__)
         elif schema["type"] == "fixed":
-            self._named[name] = _logical(schema, AvroShape(label, wire | {"size": schema["size"]}, pa.binary()))
+            if (size := schema["size"]) < 0:
+                raise ValueError(f'its type "{label}" has a negative size')
+            self._named[name] = _logical(schema, AvroShape(label, wire | {"size": size}, pa.binary()))
+            self._named[name].takes_room = size >= 1
         else:
             shape = self._named[name] = AvroShape(label, wire, None, is_record=True)
             fields = {member["name"]: self._shape(member["type"], space) for member in schema["fields"]}
             if len(fields) < len(schema["fields"]):
                 raise ValueError(f'its record "{label}" has two fields of one name')
             shape.wire = _wire_record(wire["name"], fields)
+            shape.takes_room = any(member.takes_room for member in fields.values())
             _fill(shape, fields)
         return self._named[name]
 
@@ -111,7 +119,7 @@ class Schema:
         present = [branch for branch in branches if branch.wire != "null"]
         if len(present) < 2 or {branch.label for branch in present} in _WIDENINGS:
             widest = max(present or branches, key=lambda branch: branch.label in ("long", "double"))
-            return AvroShape(**{**vars(widest), "wire": [branch.wire for branch in branches]})
+            return AvroShape(**{**vars(widest), "wire": [branch.wire for branch in branches], "takes_room": True})
         # A record of one field is encoded as the field is. Wrapped so, each value comes back named by its branch.
         fields: dict[str, AvroShape] = {}
         wire: list[Any] = []
@@ -123,6 +131,16 @@ class Schema:
             fields[label] = branch
             wire.append(_wire_record(self._new_name(), {label: branch}))
         return _fill(AvroShape("union", wire, None), fields)
+
+    def _counted(self, item: AvroShape) -> AvroShape:
+        """An array may claim any number of items that take no room. Each gets a field that is read as 0 bytes.
+
+        The stream can count those reads, and stop the decoder before the items fill the memory.
+        """
+        self.has_counted_items = True
+        mark = AvroShape("mark", {"type": "fixed", "name": self._new_name(), "size": 0}, None)
+        wire = _wire_record(self._new_name(), {"mark": mark, "item": item})
+        return AvroShape(item.label, wire, item.arrow, lambda value: item.prepared(value["item"]), counted=item)
 
     def _new_name(self) -> str:
         return f"t{next(self._numbers)}"
@@ -161,7 +179,8 @@ def _logical(schema: dict[str, Any], plain: AvroShape) -> AvroShape:
     if logical == "decimal" and kind in ("bytes", "fixed"):
         precision, scale = int(schema.get("precision", 0)), int(schema.get("scale", 0))
         if precision > 38:
-            return AvroShape(label, plain.wire, pa.string(), lambda raw: f"{_decimal(raw, scale):f}")
+            style = "f" if abs(scale) <= _MOST_ZEROS else ""
+            return AvroShape(label, plain.wire, pa.string(), lambda raw: format(_decimal(raw, scale), style))
         if precision and 0 <= scale <= precision:
             return AvroShape(label, plain.wire, pa.decimal128(precision, scale), lambda raw: _decimal(raw, scale))
     if (logical, kind) == ("big-decimal", "bytes"):
@@ -181,7 +200,6 @@ def _decimal(unscaled: bytes, scale: int) -> Decimal:
 
 
 def _big_decimal(raw: bytes) -> str:
-
     stream = io.BytesIO(raw)
     parts: list[Any] = [fastavro.schemaless_reader(stream, kind) for kind in ("bytes", "int")]
     return str(_decimal(*parts))
@@ -190,6 +208,8 @@ def _big_decimal(raw: bytes) -> str:
 def _json(shape: AvroShape, value: Any) -> str:
     """A decoded value as JSON text, for types that contain themselves and so have no Arrow form."""
     shape = shape.whole or shape
+    if shape.counted:
+        return _json(shape.counted, value["item"])
     if value is None:
         return "null"
     if shape.item and isinstance(value, list):
