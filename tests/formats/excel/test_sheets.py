@@ -158,3 +158,13 @@ def test_a_scattered_cover_and_a_doubtful_hidden_sheet_are_loaded_line_by_line()
     assert firsts == [["Sheet", "Data", "Released:"], ["id", "1", "2", "3", "code", "1", "2"]]
     with pytest.raises(BadFile, match=r'Sheet "Lists".*unless format\.sheet chooses one'):
         parsers(xlsx(Data=TABLE, Lists=stacked))
+
+
+def test_impossible_places():
+    rows = "".join(f'<row r="{n}"><c r="A{n}"><v>{n}</v></c></row>' for n in (1, 2))
+    assert Read(raw_xlsx(f'{rows}<mergeCell ref="B1:B{10**30}"/>')).lines == [1, 2]
+    with pytest.raises(BadFile, match="above its first row"):
+        Read(raw_xlsx('<row r="-3"><c><v>1</v></c></row>'))
+    cell = '<t:table-cell t:number-columns-repeated="0" o:value="1"/>'
+    with pytest.raises(BadFile, match="repeated 0 times"):
+        Read(raw_ods(f"<t:table><t:table-row>{cell}</t:table-row></t:table>"))

@@ -8,6 +8,7 @@ from forebay.errors import BadFile
 from forebay.formats import Document
 from forebay.formats.excel import xlsx
 from forebay.formats.excel.cells import as_text
+from forebay.formats.excel.sheets import Strings
 from forebay.formats.excel.workbook import read_sheets
 from forebay.model import Content
 from tests.formats.workbooks import raw_xlsx
@@ -38,6 +39,11 @@ UNUSUAL = [
     '<c r="{}" t="inlineStr"><is><t> a </t></is></c>',
     '<c r="{}" t="inlineStr"><is><r><t>a</t></r><r><t>b</t></r><rPh><t>c</t></rPh></is></c>',
     '<c r="{}" t="str"><v><![CDATA[<c r="A1">]]></v></c>',
+    '<c r="{}" t="e"><v></v></c>',
+    '<c r="{}" t="b"><v>0.0</v></c>',
+    '<c r="{}"/><v>3</v>',
+    '<c r="{}" t="str"><v a=">">b</v></c>',
+    '<c r="{}" t="inlineStr"><is><t xml:space="default" > a </t></is></c>',
     '<!-- <c r="{}"><v>2</v></c> -->',
 ]
 
@@ -60,6 +66,12 @@ def test_both_readers_agree(seed, monkeypatch):
     fast = cells_of(data)
     monkeypatch.setattr(xlsx, "scan_rows", lambda *_: None)
     assert fast == cells_of(data) and any(taken)
+
+
+@pytest.mark.parametrize("cell", [*USUAL, *UNUSUAL])
+def test_the_scanner_takes_the_usual_cells_and_no_others(cell):
+    block = f'<row r="2">{cell.format("A2")}</row>'.encode()
+    assert bool(xlsx.scan_rows(block, Strings(), 2)) == (cell in USUAL)
 
 
 def test_cells_out_of_order_are_sorted_and_the_last_of_two_counts():

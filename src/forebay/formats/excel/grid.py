@@ -13,7 +13,7 @@ from forebay.formats.faults import past_limit
 from forebay.text.naming import snake_case
 
 WINDOW_CELLS, WINDOW_BYTES = 250_000, 2 << 20
-_MOST_COLUMNS = 1 << 15
+_MOST_ROWS, _MOST_COLUMNS = 1 << 31, 1 << 15
 _KEY_NAME = re.compile(
     r"(?:.*_)?(?:id|no|nr|number|code|key|ref|sku|zip|year|quarter|month|week|day|jahr|annee|ano|order|invoice|account)"
 )
@@ -42,7 +42,7 @@ class Grid:
         if len(self.lines) * len(self.columns) > self._limits.sheet_cells:
             raise past_limit(self._limits, "sheet_cells")
         self._positions = np.where(used, np.cumsum(used) - 1, -1)
-        self._merges = np.array(sheet.merges, np.int64).reshape(-1, 4)
+        self._merges = np.array(sheet.merges, object).clip(-1, _MOST_ROWS).astype(np.int64).reshape(-1, 4)
         self._fills: list[tuple[int, int, int, Vector]] = []  # The range of rows, the column and the cell
 
     def merges_within(self, last_line: int, positions: Vector) -> list[Merge]:

@@ -94,17 +94,17 @@ class _OdsSheetReader:
     def take_column(self, element: Element) -> None:
         about = attributes(element)
         self._column_styles[-1:] = about.get("default-cell-style-name", ""), ""
-        self._column_starts.append(self._column_starts[-1] + int(about.get("number-columns-repeated", 1)))
+        self._column_starts.append(self._column_starts[-1] + _repeats(about, "columns"))
 
     def take_row(self, element: Element) -> None:
         of_row = attributes(element)
-        height, column = int(of_row.get("number-rows-repeated", 1)), 0
+        height, column = _repeats(of_row, "rows"), 0
         filled: list[tuple[int, int, Value, str | None]] = []
         for cell in element:
             if not cell.tag.endswith("table-cell"):
                 continue
             about = attributes(cell)
-            width = int(about.get("number-columns-repeated", 1))
+            width = _repeats(about, "columns")
             if value := _value(cell, about):
                 filled.append((column, width, value, about.get("style-name", of_row.get("default-cell-style-name"))))
                 down, across = int(about.get("number-rows-spanned", 1)), int(about.get("number-columns-spanned", 1))
@@ -119,6 +119,13 @@ class _OdsSheetReader:
                     name = style or self._column_styles[bisect_right(self._column_starts, column) - 1]
                     self.collector.add(row, column, *value, self._styles.positions.get(name, 0))
         self._row += height
+
+
+def _repeats(about: dict[str, str], what: str) -> int:
+    """Less than one would lose a value, or put it in the place of another."""
+    if (count := int(about.get(f"number-{what}-repeated", 1))) < 1:
+        raise ValueError(f"{what} are repeated {count} times")
+    return count
 
 
 def _value(cell: Element, about: dict[str, str]) -> Value | None:

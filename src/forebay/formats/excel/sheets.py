@@ -13,9 +13,8 @@ import pyarrow.compute as pc
 
 from forebay.arrays.buffers import Vector, flags, spans
 from forebay.errors import BadFile
-from forebay.formats.faults import past_limit
+from forebay.formats.faults import SEND_AGAIN, check_expansion, past_limit
 from forebay.formats.parser import Document
-from forebay.model.options import MiB
 
 CELL = np.dtype([("row", "i4"), ("column", "i2"), ("kind", "u1"), ("value", "f8")])  # Rows and columns count from 0
 Merge = tuple[int, int, int, int]  # The first row and column, then the last
@@ -97,12 +96,7 @@ class Book:
     def charge(self, size: int) -> None:
         """Count bytes of cells. Shared strings and repeated cells let a tiny file stand for a huge table."""
         self._size += size
-        limits = self.document.limits
-        by_ratio = limits.expansion_ratio * max(self.document.content.size, MiB)
-        if self._size > (most := min(by_ratio, limits.expanded_bytes)):
-            key = "expansion_ratio" if most == by_ratio else "expanded_bytes"
-            cause = f"The workbook's cells come to more than {most:,} bytes."
-            raise BadFile(cause, remedy=f"If that is intended, raise limits.{key}.")
+        check_expansion("The workbook's cells", self._size, self.document.content.size, self.document.limits)
 
 
 class Sheet:
@@ -124,7 +118,8 @@ class Sheet:
         if (empty := (cells["kind"] == CellKind.SPACE) & (sizes == 0)).any():
             cells = cells[~empty]
         if len(cells):
-            places = _places(cells)
+            if (places := _places(cells)).min() < 0:
+                raise BadFile("The workbook has a cell above its first row.", remedy=SEND_AGAIN)
             self._in_order &= bool(places[0] > self._last_place and (np.diff(places) > 0).all())
             self._last_place = int(places[-1])
             self._stored += cells.tobytes()

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.arrays.buffers import Vector, cut, flags, integers, rewrite
+from forebay.arrays.buffers import Vector, cut, flags, integers, matches, rewrite
 from forebay.formats.excel.sheets import CELL, CellKind, Strings
 from forebay.formats.excel.spelling import XML_SPACE, column_number, unescaped
 
-_ATTRIBUTES = re.compile(r'"(?: (?:s="(?P<style>\d+)"|t="(?P<type>\w+)"|(?![st]=)\w+="\w*"))* ?/?')
+_ATTRIBUTES = re.compile(r'"(?: (?:s="(?P<style>\d+)"|t="(?P<type>\w+)"|(?![st]=|xmlns)\w+="\w*"))* ?/?')
 _NUMBERED_ROW = re.compile(rb'<row r="(\d+)"')
 _SHARED = 255  # Stands in for Kind.TEXT while the value is still an index that has to be checked
 _KINDS = {
@@ -26,12 +26,27 @@ _KINDS = {
     "inlineStr": CellKind.TEXT,
     "e": CellKind.ERROR,
 }
-# The first two bytes of each tag that is understood. Rich text, comments and prefixed names are not among them.
-_CELL, _VALUES, _FORMULAS = [b"c "], [b"v>", b"v ", b"v/", b"t>", b"t ", b"t/"], [b"f>", b"f ", b"f/"]
-_OTHERS = [b"ro", b"is", b"/c", b"/v", b"/t", b"/f", b"/r", b"/i"]
-_ROLES = np.zeros(1 << 16, np.uint8)
-for _role, _tags in enumerate((_CELL, _VALUES, _FORMULAS, _OTHERS), 1):
-    _ROLES[[int.from_bytes(tag) for tag in _tags]] = _role
+# Each tag that is understood, and those that may follow it. Rich text, comments and prefixed names are not among them.
+_FOLLOWERS = {
+    **dict.fromkeys(("row", "/c", "c/"), ("c", "c/", "/row")),
+    **dict.fromkeys(("/row", "row/"), ("row", "row/")),
+    **dict.fromkeys(("/f", "f/"), ("v", "v/")),  # A formula must have a result.
+    **dict.fromkeys(("/v", "v/", "/is"), ("/c",)),
+    **dict.fromkeys(("/t", "t/"), ("/is",)),
+    **{name: (f"/{name}",) for name in "fvt"},
+    "c": ("f", "f/", "v", "v/", "is", "/c"),
+    "is": ("t", "t/"),
+}
+_EMPTY = 16  # Added to the number of a tag that closes itself. The number 0 is for a tag that is not understood
+_TAGS = {name: number for number, name in enumerate((name for name in _FOLLOWERS if name[-1] != "/"), 1)}
+_BY_FIRST_BYTES = np.zeros(1 << 16, np.uint16)
+for _name, _number in list(_TAGS.items()):
+    _BY_FIRST_BYTES[[int.from_bytes(f"{_name}{end}"[:2].encode()) for end in " >/"]] = _number
+    _TAGS[f"{_name}/"] = _number + _EMPTY
+_MAY_FOLLOW = np.zeros(1 << 10, bool)
+_MAY_FOLLOW[[_TAGS[name] << 5 | _TAGS[each] for name, followers in _FOLLOWERS.items() for each in followers]] = True
+_IS_VALUE = np.isin(np.arange(2 * _EMPTY), [_TAGS[name] for name in ("v", "v/", "t", "t/")])
+_PRESERVING = pa.array(['<t xml:space="preserve"', '<v xml:space="preserve"'])
 
 
 def scan_rows(block: bytes, strings: Strings, shared: int) -> tuple[Vector, Vector, int] | None:
@@ -47,21 +62,24 @@ def _scan(block: bytes, strings: Strings, shared: int) -> tuple[Vector, Vector, 
     starts, ends = np.flatnonzero(data == ord("<")), np.flatnonzero(data == ord(">"))
     if len(ends) != len(starts):  # Text may hold a bare ">".
         ends = ends[np.searchsorted(ends, starts)]
-    roles = _ROLES[(data[starts + 1].astype(np.uint16) << 8) | data[starts + 2]]
-    _require(roles.all())
-    # A value belongs to the last cell that began before it. Each cell may have one, and one with a formula must.
-    owners, values = np.cumsum(roles == 1) - 1, np.flatnonzero(roles == 2)
-    _require((np.diff(owners[values], prepend=-1) > 0).all())
-    tags = np.flatnonzero(roles == 1)[owners[values]]
-    cells, styles = _cells(data, starts[tags], ends[tags])
-    closed = data[ends[values] - 1] == ord("/")
+    tags = _BY_FIRST_BYTES[(data[starts + 1].astype(np.uint16) << 8) | data[starts + 2]]
+    tags[data[ends - 1] == ord("/")] += _EMPTY
+    _require(tags[0] % _EMPTY == _TAGS["row"] and _MAY_FOLLOW[tags[:-1] << 5 | tags[1:]].all())
+    # A value belongs to the last cell that began before it.
+    is_cell, values = tags == _TAGS["c"], np.flatnonzero(_IS_VALUE[tags])
+    owners = np.flatnonzero(is_cell)[np.cumsum(is_cell)[values] - 1]
+    cells, styles = _cells(data, starts[owners], ends[owners])
+    closed = tags[values] > _EMPTY
     texts = cut(data, ends[values] + 1, np.where(closed, ends[values] + 1, starts[values + 1]))
-    is_text = (cells["kind"] == CellKind.TEXT) | (cells["kind"] == CellKind.ERROR)
-    inline = data[starts[values] + 1] == ord("t")
-    _require(is_text[inline].all())
-    unsure = texts.filter(inline & (ends[values] - starts[values] + 1 != len(b'<t xml:space="preserve">')))
+    inline, errors = data[starts[values] + 1] == ord("t"), cells["kind"] == CellKind.ERROR
+    is_text = (cells["kind"] == CellKind.TEXT) | errors
+    _require((cells["kind"][inline] == CellKind.TEXT).all())
+    preserving = ~closed & (ends[values] - starts[values] > len("<v "))
+    _require(flags(pc.is_in(cut(data, starts[values[preserving]], ends[values[preserving]]), _PRESERVING)).all())
+    unsure = texts.filter(inline & ~preserving)
     _require(pc.ascii_trim(unsure, XML_SPACE).equals(unsure))
-    _require(np.isin(owners[roles == 3], owners[values]).all())
+    for chosen, usual in ((errors, "#[^_]+|#[A-Z_]+"), (cells["kind"] == CellKind.BOOLEAN, "[01]")):
+        _require(not chosen.any() or matches(texts.filter(chosen), usual).all())
     numbers = texts.filter(~is_text).cast(pa.float64()).to_numpy()
     indices = numbers[cells["kind"][~is_text] == _SHARED]
     _require(((indices >= 0) & (indices < shared)).all() and not (np.abs(numbers) >= 2**53).any())
