@@ -22,6 +22,10 @@ def compile_regex(pattern: str) -> re.Pattern[str]:
     def translate(piece: re.Match[str]) -> str:
         if piece[0] == "[^]":
             raise ValueError("`[^]` does not mean any character here. Write `.`, or name what to exclude: `[^_]`")
+        if named := re.fullmatch(r"\[.*(\[:[a-z]+:\])", piece[0]):
+            raise ValueError(
+                f"`{named[1]}` is no class of characters here. Write a range such as `[0-9]` or `[A-Za-z]`"
+            )
         return "(?P<" if piece[0] == "(?<" else piece[0]
 
     try:

@@ -6,6 +6,7 @@ import pytest
 
 from forebay.model.options import DeclaredColumn
 from forebay.model.types import text_field
+from forebay.text.patterns import compile_regex
 from tests.schema.loading import contract_of, load, refusal
 
 
@@ -46,6 +47,8 @@ def kinds(cells, name="v", **rule):
         ({"pattern": "a|b"}, ["a", "ab"], ["", "pattern"]),
         ({"pattern": r"\w+"}, ["Müller", "a b"], ["", "pattern"]),
         ({"pattern": r"\W"}, ["ü", "-"], ["pattern", ""]),
+        ({"pattern": r"\S"}, ["\v", "\x1c", "-"], ["pattern", "pattern", ""]),
+        ({"pattern": "a{,2}"}, ["a{,2}", "aa"], ["pattern", ""]),
         ({"pattern": r"(?!0)(?<d>\d)(?P=d)"}, ["11", "12", "00"], ["", "pattern", "pattern"]),
         ({"pattern": "[0-9]{4}", "type": "bigint"}, ["0012", " 1234", "12"], ["", "", "pattern"]),
         ({"pattern": "[0-9]", "min": "20"}, ["10", "5"], ["pattern+min", "min"]),
@@ -53,6 +56,11 @@ def kinds(cells, name="v", **rule):
 )
 def test_cells(rule, cells, expected):
     assert kinds(cells, **rule) == expected
+
+
+def test_a_posix_class_is_refused():
+    with pytest.raises(ValueError, match=r"`\[:digit:\]` is no class"):
+        compile_regex("[[:digit:]]+")
 
 
 def test_typed_values():

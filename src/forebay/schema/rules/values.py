@@ -27,6 +27,8 @@ Side = Literal["min", "max"]
 _DAY = 86_400_000_000  # Microseconds
 _LISTED = 12
 _EXACT = Context(prec=2000)
+_COUNT = "(?:0|[1-9][0-9]*)"
+_SHARED_SYNTAX = re.compile(rf"(?:\\[dDsSwW\W]|\{{{_COUNT}(?:,{_COUNT}?)?\}}|\(\?:|(?!\(\?|\[:)[^\\{{])*+", re.ASCII)
 _DECLARE = "Send a corrected file, or say how to read the column with its `type` in `schema.columns`."
 
 
@@ -120,12 +122,13 @@ def typed_choices(choices: tuple[str, ...], arrow: pa.DataType) -> pa.Array:
 
 
 def _is_match(pattern: str, text: pa.Array) -> Vector:
-    """Python's regexes define the rule. Arrow's are much faster, and are believed where they accept ASCII text."""
-    found = np.zeros(len(text), bool)
-    with suppress(pa.ArrowInvalid):  # Arrow has no look-around and no back-references.
-        found = matches(text, pattern)
-        if spans(text)[0].max(initial=0) > 127:
-            found = found & flags(pc.string_is_ascii(text))
+    """Python's regexes define the rule. Arrow's are much faster, and are believed where both mean the same."""
+    found, data = np.zeros(len(text), bool), spans(text)[0]
+    if _SHARED_SYNTAX.fullmatch(pattern):
+        with suppress(pa.ArrowInvalid):
+            found = matches(text, pattern)
+        if len(data) and (data.min() < ord(" ") or data.max() > ord("~")):  # They differ on what a space or letter is.
+            found = found & flags(pc.ascii_is_printable(text))
     if (doubtful := ~found & present(text)).any():
         regex: re.Pattern[str] = compile_regex(pattern)
         found[doubtful] = _for_each_distinct(text.filter(doubtful), lambda cell: regex.fullmatch(cell) is not None)
