@@ -76,3 +76,7 @@ def test_the_algorithm_is_told_by_tag_name_or_length(path, text, found):
 )
 def test_the_file_that_a_line_means(name, meant):
     assert Paths(["in/a.csv", "in/north/a.csv", "in/b.csv.gz", "a.csv"]).meant_by(name, "in/manifest.csv") == meant
+
+
+def test_a_long_run_of_spaces_is_passed_in_one_go():
+    assert read_checksums(f"a{' ' * 100_000}b  {MD5}".encode(), "SUMS")[0].checksum == MD5

@@ -43,6 +43,10 @@ def test_what_a_name_says(path, table, date):
     assert (table_for(path, "inbox"), date_in(path)) == (table, date)
 
 
+def test_a_letter_that_only_folds_to_one_of_a_month_makes_no_date():
+    assert date_in("\N{LATIN SMALL LETTER LONG S}ep2031.csv") == ""
+
+
 def test_a_table_always_has_a_name():
     assert table_for("1.csv", "..") == "data"
 

@@ -34,7 +34,7 @@ _FORMS = [
     for form in (
         rf"(?P<algorithm>{_NAME}) ?\((?P<name>.*)\) ?= ?{_DIGEST}",  # BSD, OpenSSL and `sha256sum --tag`
         rf"{_TAG}{_DIGEST}(?:{_SEPARATOR}[*?^]?(?P<name>.*))?",  # GNU, PowerShell's table, and a checksum alone
-        rf"(?P<name>.+?){_SEPARATOR}{_TAG}{_DIGEST}",  # The name first
+        rf"(?P<name>.*?\S){_SEPARATOR}{_TAG}{_DIGEST}",  # The name first
     )
 ]
 _SPACED_BYTES = re.compile(r"[0-9a-f]{2}(?:[ :-][0-9a-f]{2}){15,}", re.IGNORECASE)
