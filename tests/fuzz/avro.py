@@ -9,9 +9,11 @@ from forebay.errors import BadFile
 from forebay.formats import Document
 from forebay.formats.avro import AvroParser
 from forebay.model import Content
+from forebay.model.options import Limits
 from tests.formats.test_avro import FEE, avro, record
-from tests.fuzz.outcome import LIMITS, outcome_of, refusal
+from tests.fuzz.outcome import outcome_of, refusal
 
+LIMITS = Limits(record_bytes=4096, columns=100, expanded_bytes=4096)
 SYNC = b"0123456789abcdef"
 PLAIN = record(a="long", b=["null", "string"], c="boolean")
 FILES = [

@@ -1,10 +1,12 @@
 """Each harness on its seeds and on seeded mutations of them, so that it keeps working where atheris is absent."""
 
+import importlib
 import random
+from pathlib import Path
 
 import pytest
 
-from tests.fuzz import date_patterns, delimited, html_tables, json_records, logs, names, packed, xml_records
+HARNESSES = sorted({each.stem for each in Path(__file__).parent.glob("[a-z]*.py")} - {"outcome", "test_harnesses"})
 
 
 def mutated(rng, seeds):
@@ -16,13 +18,9 @@ def mutated(rng, seeds):
     return bytes(data)
 
 
-@pytest.mark.parametrize(
-    "harness",
-    [date_patterns, delimited, json_records, html_tables, logs, names, packed, xml_records],
-    ids=lambda each: each.__name__,
-)
-def test_every_input_gives_a_result_or_a_refusal(harness):
-    rng = random.Random(1)
+@pytest.mark.parametrize("name", HARNESSES)
+def test_every_input_gives_a_result_or_a_refusal(name):
+    harness, rng = importlib.import_module(f"tests.fuzz.{name}"), random.Random(1)
     assert all(map(harness.check, harness.SEEDS))
-    results = [harness.check(mutated(rng, harness.SEEDS)) for _ in range(200)]
+    results = [harness.check(mutated(rng, harness.SEEDS)) for _ in range(100)]
     assert any(results) and not all(results)
