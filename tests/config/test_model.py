@@ -1,5 +1,6 @@
 import math
 import re
+from functools import cache
 
 import pytest
 from hypothesis import given
@@ -175,11 +176,16 @@ _ANYTHING = st.recursive(
 )
 
 
+@cache
+def _every_key():
+    schema = Config.model_json_schema()
+    return list(_paths(schema, schema))[1:]
+
+
 @effort(max_examples=150)
 @given(st.data())
 def test_anything_at_any_key_is_taken_or_refused_with_a_message(user, data):
-    schema = Config.model_json_schema()
-    path, value = data.draw(st.sampled_from(list(_paths(schema, schema))[1:])), data.draw(_ANYTHING)
+    path, value = data.draw(st.sampled_from(_every_key())), data.draw(_ANYTHING)
     for key in reversed(path):
         value = [value] if key == 0 else {key: value}
     if path[:2] == ("pipelines", "p") and len(path) > 2:

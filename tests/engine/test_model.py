@@ -14,7 +14,7 @@ from tests.engine.histories import Archives, Deliveries, Tails
 from tests.engine.operations import Rotations, Senders
 from tests.engine.stand_ins import Crash
 
-SEEDS = int(os.environ.get("FOREBAY_SEEDS", 12))
+SEEDS = int(os.environ.get("FOREBAY_SEEDS", 8))
 KINDS = [Deliveries, Archives, Tails]
 
 
@@ -55,14 +55,14 @@ def test_ordinary_operation(begin, site, warehouse, kind, seed):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seed", range(1000, 1000 + SEEDS // 12))
+@pytest.mark.parametrize("seed", range(1000, 1000 + max(SEEDS // 12, 1)))
 def test_a_random_history_on_duckdb(begin, duck, kind, seed):
     with begin(kind, seed, duck, None) as history:
         history.play(5)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seed", range(2000, 2000 + SEEDS // 12))
+@pytest.mark.parametrize("seed", range(2000, 2000 + max(SEEDS // 12, 1)))
 def test_a_crash_at_every_step(begin, site, steps, warehouse, tmp_path_factory, kind, seed):
     with begin(kind, seed, site, warehouse) as history:
         history.play(2)

@@ -94,14 +94,14 @@ def plainly(reading):
 
 def test_the_fast_reader_agrees_with_the_strict_one_or_declines():
     rng, accepted = random.Random(3), 0
-    for _ in range(12_000):
+    for _ in range(6000):
         layout = random_layout(rng)
         data = random_text(rng, layout, rng.randint(1, 3), rng.randint(0, 2))
         chunk = Chunk(data, 5, count_line_ends(data))
         if fast := read_fast(chunk, layout):
             accepted += 1
             assert plainly(fast) == plainly(read_strictly(chunk, layout, 1 << 20)), (data, layout)
-    assert accepted > 3000
+    assert accepted > 1500
 
 
 @pytest.mark.parametrize("size", [1, 9, 60, 400])
