@@ -1,10 +1,12 @@
 """Every example in the manual works, and every link leads somewhere."""
 
+import ast
+import json
 import re
 import shlex
-import sys
+import subprocess
+import tomllib
 from itertools import takewhile
-from unittest.mock import MagicMock
 from urllib.parse import unquote
 
 import click
@@ -15,11 +17,25 @@ from forebay.config.file import parse_yaml
 from forebay.config.model import Config
 from forebay.config.project import Project
 from forebay.config.values import ENV
-from tests.docs.pages import PAGES, ROOT, blocks, prose, write_files
+from tests.docs.pages import PAGES, ROOT, blocks, prose, read, write_files
+from tests.docs.reader import reading
 
-_CALL = re.compile(r"^(?:\$ )?(?:\w+=\S+ )*(?:uv run (?:--\S+ )*)?forebay (.*)", re.MULTILINE)
+# Why an example may be marked `not-run`. To list them all: pytest tests/docs -k cannot_run --collect-only -q
+REASONS = {
+    "install": "It installs or builds something.",
+    "service": "It runs until it is stopped.",
+    "remote": "It needs a host or an account of the reader's.",
+    "slow": "It is the tests, the soak, the fuzzers or the benchmarks.",
+    "figure": "It is a diagram or a sample, with nothing to run.",
+}
+_PARSERS = {"python": ast.parse, "json": json.loads, "toml": tomllib.loads}
+_CALL = re.compile(r"^(?:\w+=\S+ )*(?:uv run (?:--\S+ )*)?forebay (.*)", re.MULTILINE)
 _OPERATOR = re.compile(r"(?:\|\|?|&&?)$|\d?[<>]")
 _LINK = re.compile(r"\]\(([^)\s]+)\)|<(?:img|a|source)\b[^>]*?(?:src|href|srcset)=\"([^\"]+)\"")
+
+
+def marked(mark):
+    return [block for block in blocks() if mark in block.marks]
 
 
 def whole_config(data):
@@ -31,7 +47,7 @@ def whole_config(data):
     return {"pipelines": {"example": {"connections": ["inbox"], **pipeline}}, **top}
 
 
-@pytest.mark.parametrize("block", blocks("yaml"), ids=str)
+@pytest.mark.parametrize("block", [each for each in blocks("yaml") if not each.marks], ids=str)
 def test_yaml_is_a_config_or_part_of_one(user, monkeypatch, block):
     for name in ENV.findall(block.text):
         is_whole_url = re.search(rf"(ledger|into|webhook): *.?\$\{{env:{name}\}}", block.text)
@@ -41,38 +57,39 @@ def test_yaml_is_a_config_or_part_of_one(user, monkeypatch, block):
     assert Project.from_data(whole_config(parse_yaml(block.text, str(block))), user.folder).warnings == []
 
 
-def calls():
-    for block in blocks("sh", "console", "bash"):
-        for found in _CALL.finditer(block.text.replace("\\\n", " ")):
-            yield pytest.param(found[1], id=f"{block}:{found[1].split()[0]}")
+@pytest.mark.parametrize("page", sorted({block.page for block in blocks()}))
+def test_a_page_does_what_it_shows(user, page):
+    with reading(user) as reader:
+        reader.follow(page)
 
 
-@pytest.mark.parametrize("line", list(calls()))
-def test_a_command_line_parses(line):
+@pytest.mark.parametrize("block", marked("not-run"), ids=lambda block: f"{block} {block.marks['not-run']}")
+def test_an_example_that_cannot_run_says_why_and_is_well_formed(block):
+    assert block.marks["not-run"] in REASONS
+    if block.language == "sh":
+        assert block.marks["not-run"] != "figure"
+        subprocess.run(["sh", "-n", "-c", block.text], check=True)
+        for line in _CALL.findall(block.text.replace("\\\n", " ")):
+            parse_command_line(line)
+    elif block.language in _PARSERS:
+        _PARSERS[block.language](block.text)
+
+
+def parse_command_line(line):
     words = list(takewhile(lambda word: not _OPERATOR.match(word), shlex.split(line, comments=True)))
     command = cli
-    try:
-        while isinstance(command, click.Group) and not words[0].startswith("-"):
-            command = command.commands[words.pop(0)]
-        assert command.make_context("forebay", words).command is command
-    except click.exceptions.Exit as shown:  # --help or --version
-        assert shown.exit_code == 0
+    while isinstance(command, click.Group):
+        command = command.get_command(click.Context(command), words.pop(0))
+    command.make_context("forebay", words)
 
 
-@pytest.mark.parametrize("page", sorted({block.page for block in blocks("python")}))
-def test_python_runs(user, monkeypatch, page):
-    """A page's blocks run in order, beside a folder `inbox`. One that is a file is only written."""
-    user.drop("orders_20310304.csv", "id,qty\n1,5\n2,6\n")
-    write_files(user, page)
-    monkeypatch.syspath_prepend(user.folder)
-    namespace = {"__name__": "__main__"}
-    for block in blocks("python", pages=[page]):
-        # Airflow is too large to install for one example, so only the code around it is checked.
-        for module in re.findall(r"^from (airflow[\w.]*) import", block.text, re.MULTILINE):
-            monkeypatch.setitem(sys.modules, module, MagicMock())
-        code = compile("\n" * block.line + block.text, str(ROOT / page), "exec")
-        if not block.file_name:
-            exec(code, namespace)
+@pytest.mark.parametrize("block", marked("run-by"), ids=str)
+def test_an_example_that_is_left_to_another_test_is_read_by_it(block):
+    assert f'"{block.page}"' in read(block.marks["run-by"])
+
+
+def test_every_mark_is_known():
+    assert [str(each) for each in blocks() if each.marks.keys() - {"file", "background", "not-run", "run-by"}] == []
 
 
 def anchors(page):

@@ -12,8 +12,8 @@ import duckdb
 import pytest
 
 from tests.docs.pages import blocks
+from tests.docs.reader import fits
 from tests.examples.terminal import copy_example
-from tests.examples.test_tutorial import fits
 from tests.examples.tools import tool_python
 
 MORE_PIPELINES = """
