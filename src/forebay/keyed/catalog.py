@@ -47,6 +47,7 @@ class LoadedFile:
     stamp: str = ""
     whole: str = ""  # If its name calls it a part: what it is a part of
     members: Mapping[str, str] = field(default_factory=dict)  # The date of each member, if these place its rows
+    is_sparse: bool = False  # Its records may each lack further columns
     is_folded: bool = False
 
     def member_place(self, file: str) -> Place:
@@ -120,6 +121,7 @@ class Catalog:
             version_of(receipt.stamp),
             detail.get("whole", ""),
             detail.get("members", {}),
+            detail.get("is_sparse", False),
         )
         self._undone_versions.pop((path, version_of(receipt.stamp), receipt.digest), None)
         self.has_counters &= not detail.get("ends_counting")

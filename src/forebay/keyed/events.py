@@ -13,6 +13,7 @@ from forebay.keyed.catalog import Catalog, LoadedFile
 from forebay.keyed.layout import time_column
 from forebay.keyed.snapshots import snapshots_of
 from forebay.keyed.workbench import LINEAGE, SQL, Workbench, listed
+from forebay.schema.nulls import entry
 
 # Rows in the versions that are no file's:
 OWNERS_LOAD = 0  # The `_load` of a row as the table's owner had it, before a file changed it
@@ -32,6 +33,9 @@ class Events:
         self.owners = bench.own(column.name for column in columns if column.name not in catalog.sent)
         self.defaulted = bench.own(column.name for column in columns if column.has_default)
         self._carried: set[str] = set()
+        self._is_sparse = not self.is_snapshot and any(load.is_sparse for load in catalog.loads.values())
+        if self._is_sparse:
+            self._carried.update(bench.columns)
         self._describe_loads(sorted(catalog.loads.values(), key=lambda load: load.place), set(new))
 
     def lacked(self, load: LoadedFile, catalog: Catalog) -> dict[str, list[str]]:
@@ -91,13 +95,25 @@ class Events:
             return f"{column} IN ({listed(f'TRY_CAST({SQL.literal(value)} AS {SQL.type(kind)})' for value in values)})"
         return f"{column} IN ({listed(_number(_TRUTH.get(value.lower(), value)) for value in values)})"
 
+    @property
+    def _lacks(self) -> str:
+        """The columns that a file's row leaves as they were: its file lacks them, or its own record did."""
+        of_file = "coalesce(file_lacks, lacks)"
+        if not self._is_sparse:
+            return of_file
+        each = (
+            f"CASE WHEN {column} IS NULL AND NOT contains(nulls_stated, {SQL.literal(entry(name))}) THEN '{column}' END"
+            for name, column in self.bench.names.items()
+        )
+        return f"if(nulls_stated IS NULL, {of_file}, [{listed(each)}])"
+
     def of_files(self, rows: str) -> str:
         """The events of the rows in a relation, as far as their loads stand."""
         clock = time_column(self.bench.contract)
         time = f"CAST({self.bench.names[clock.name]} AS TIMESTAMP)" if clock else "coalesce(file_time, time)"
         return (
             f"SELECT stored.*, coalesce(file_rank, rank) AS rank, {time} AS time, is_new, "
-            f"coalesce(file_lacks, lacks) AS lacks, {self.is_deletion} AS is_deletion, false AS is_start "
+            f"{self._lacks} AS lacks, {self.is_deletion} AS is_deletion, false AS is_start "
             f"FROM {rows} AS stored JOIN loads USING (load) LEFT JOIN members USING (load, file)"
         )
 

@@ -11,6 +11,7 @@ from forebay.paths.selection import table_beside
 from forebay.schema import Terms
 from forebay.schema.declarations import key_of
 from forebay.schema.names import Names
+from forebay.schema.nulls import NULLS, with_nulls
 from forebay.text.config_errors import suggest
 
 POSITION = "_position"  # In the versions: the order of a file's rows, since several may be on one line
@@ -23,7 +24,7 @@ def history_table(table: str) -> str:
 
 
 def versions_contract(contract: Contract) -> Contract:
-    return _own(contract, Column(POSITION, "bigint"))
+    return _own(with_nulls(contract), Column(POSITION, "bigint"))
 
 
 def with_marks(contract: Contract, settings: Pipeline, traits: Traits) -> Contract:
@@ -56,7 +57,7 @@ def from_versions(versions: Contract, table: Contract | None, with_own_columns: 
     """The contract that the user's table should have. It keeps what the table's owner has added, and their limits."""
     known = {column.name: column for column in table.columns} if table else {}
     columns = []
-    for column in (column for column in versions.columns if column.name != POSITION):
+    for column in (column for column in versions.columns if column.name not in (POSITION, NULLS)):
         stored = known.pop(column.name, None)
         columns.append(stored if stored and (stored.type, stored.empty) == (column.type, column.empty) else column)
     columns += known.values() if with_own_columns else ()

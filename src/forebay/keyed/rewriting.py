@@ -16,6 +16,7 @@ from forebay.keyed.workbench import RowSource, Workbench, listed
 from forebay.model import Contract, Keying, Receipt
 from forebay.model.details import KeyedDetail
 from forebay.model.types import SHEET, table_schema
+from forebay.schema.nulls import with_nulls
 
 # The rows of the user's table, as `rows_to_rewrite` set them aside among the versions
 SET_ASIDE = "(SELECT * REPLACE (-load AS load) FROM stored WHERE load IS NULL OR load < 0)"
@@ -36,7 +37,7 @@ def numbered(rows: RowSource, schema: pa.Schema) -> RowSource:
 def in_order(bench: Workbench, rows: str) -> pa.RecordBatchReader:
     """Versions without their position. In a merge it counts, so it is kept as the order of the rows."""
     clause = "ORDER BY load, position" if bench.keying.mode == "merge" else ""
-    return bench.output(rows, table_schema(bench.contract), clause=clause)()
+    return bench.output(rows, table_schema(with_nulls(bench.contract)), clause=clause)()
 
 
 def rows_to_rewrite(bench: Workbench, stored: StoredTables, catalog: Catalog) -> pa.RecordBatchReader:

@@ -1,7 +1,7 @@
 """The embedded DuckDB in which a keyed table's changes are worked out. It spills to disk past a fixed memory.
 
 Its relations name the user's columns c0, c1 and so on, which no name of ours can clash with. Then come `file`, `line`,
-`load`, `date` and `position`, which is the order of a file's rows.
+`load`, `date`, `position`, which is the order of a file's rows, and `nulls_stated` (see `schema.nulls`).
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ import pyarrow as pa
 from forebay.errors import ForebayError, Transient
 from forebay.keyed.layout import POSITION, VALID_FROM, VALID_TO, VERSION
 from forebay.model import Contract
+from forebay.schema.nulls import NULLS
 from forebay.system.parallel import CORES
 from forebay.targets.duckdb.dialect import DuckDBDialect
 from forebay.targets.lake.query import Rescannable, connect
@@ -27,7 +28,7 @@ SQL = DuckDBDialect("main")
 RowSource = Callable[[], pa.RecordBatchReader]
 LINEAGE = "file, line, load, date"
 _OURS = {"_file": "file", "_line": "line", "_load": "load", "_date": "date", POSITION: "position"}
-_OURS |= {VALID_FROM: "valid_from", VALID_TO: "valid_to", VERSION: "version"}
+_OURS |= {NULLS: "nulls_stated", VALID_FROM: "valid_from", VALID_TO: "valid_to", VERSION: "version"}
 _BATCH_ROWS = 16_384
 _ERRORS = (duckdb.Error, pa.ArrowException, OSError)
 
@@ -81,7 +82,7 @@ class Workbench:
         `rows` is called each time that they are read, and gives them in `schema`. A column that it lacks is NULL.
         """
         wanted = {name: (own, SQL.type(self.types[own])) for name, own in self.names.items()}
-        wanted |= {"_file": ("file", "VARCHAR"), "_date": ("date", "TIMESTAMP")}
+        wanted |= {"_file": ("file", "VARCHAR"), "_date": ("date", "TIMESTAMP"), NULLS: (_OURS[NULLS], "VARCHAR")}
         wanted |= {name: (_OURS[name], "BIGINT") for name in ("_line", "_load", POSITION)}
         if schema and VERSION in schema.names and VERSION not in self.names:
             wanted |= {name: (_OURS[name], "TIMESTAMP") for name in (VALID_FROM, VALID_TO)}

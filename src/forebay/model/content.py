@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
 if TYPE_CHECKING:
+    import numpy as np
     import pyarrow as pa
+    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,9 +89,13 @@ class Batch:
 
     A format that writes its values as JSON may give `as_written`, a function or None for each of the first columns. It
     takes a type, and returns the column with the file's own text wherever that type has json.
+
+    A format whose records need not have every column gives `absent`, a function for each of the first columns. It flags
+    the records that lack the column. Only a merge calls it.
     """
 
     data: pa.RecordBatch
     lines: pa.Array  # int64: the line on which each record starts, from 1
     rejects: Sequence[Reject] = ()
     as_written: Sequence[Callable[[pa.DataType], pa.Array] | None] = ()
+    absent: Sequence[Callable[[], NDArray[np.bool_]]] = ()

@@ -39,6 +39,7 @@ class KeyedDetail(TypedDict, total=False):
     lacks: dict[
         str, list[str]
     ]  # The table's columns that it lacks: by `_file`, or under "" if that makes no difference
+    is_sparse: bool  # Its records may each lack further columns, as the versions' `_nulls` tells
     partitions: list[list[str]]  # The values of the `per` columns that it is a snapshot for
     delivery: int  # If it is one of a snapshot's several files: the first load of these
     is_overdue: bool  # It had been quarantined, held or failed, so later files may have been loaded before it

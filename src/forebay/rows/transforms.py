@@ -1,19 +1,20 @@
 """Passes a batch through a pipeline's transforms, and keeps what the file said about each value that they leave alone.
 
 A transform sees only Arrow data. The rest of a batch is put back afterwards: each row's line, which strings are text
-and not cells, and how JSON values were written.
+and not cells, how JSON values were written, and which members a record lacked.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.arrays.buffers import flags, integers
+from forebay.arrays.buffers import Vector, flags, integers, present
 from forebay.errors import ForebayError
 from forebay.model import Batch
 from forebay.model.types import holds_cells
@@ -30,9 +31,11 @@ def transformed(batch: Batch, transforms: Transforms) -> Batch:
         return batch
     data, lines = _apply(transforms, batch.data, batch.lines)
     data = _with_string_types(data, batch.data)
-    spelling = _Spelling(batch, transforms, lines)
+    spelling = _Spelling(batch, transforms, lines, data.schema.names)
     readers = [spelling.reader(name, column) for name, column in zip(data.schema.names, data.columns, strict=True)]
-    return Batch(data, lines, batch.rejects, readers)
+    named = zip(data.schema.names, data.columns, strict=True)
+    absent = [partial(spelling.absent, name, column) for name, column in named] if batch.absent else []
+    return Batch(data, lines, batch.rejects, readers, absent)
 
 
 def _apply(transforms: Transforms, data: pa.RecordBatch, lines: pa.Array) -> tuple[pa.RecordBatch, pa.Array]:
@@ -90,12 +93,26 @@ def _with_string_types(data: pa.RecordBatch, given: pa.RecordBatch) -> pa.Record
 class _Spelling:
     """Finds the file's own text for the values that came through the transforms unchanged. See `Batch.as_written`."""
 
-    def __init__(self, given: Batch, transforms: Transforms, lines: pa.Array) -> None:
+    def __init__(self, given: Batch, transforms: Transforms, lines: pa.Array, names: Sequence[str]) -> None:
         self._given, self._transforms, self._lines = given, transforms, lines
+        self._gone = set(given.data.schema.names).difference(names)
         self._kinds = {kind.id for kind in given.data.schema.types[: len(given.as_written)]}
 
     def reader(self, name: str, column: pa.Array) -> Callable[[pa.DataType], pa.Array] | None:
         return partial(self._read, name, column) if column.type.id in self._kinds else None
+
+    def absent(self, name: str, column: pa.Array) -> Vector:
+        """A column is known by its name or, if it was renamed, by its values. No record lacks a computed one."""
+        data = self._given.data
+        sources = list(zip(data.schema.names, data.columns, self._given.absent, strict=False))
+        named = (absent for each, _, absent in sources if each == name)
+        renamed = (absent for each, values, absent in sources if each in self._gone and self._is(values, column))
+        if not (absent := next(chain(named, renamed), None)):
+            return np.zeros(len(column), bool)
+        return flags(pa.array(absent()).take(self._rows)) & ~present(column)
+
+    def _is(self, given: pa.Array, column: pa.Array) -> bool:
+        return bool(given.take(self._rows).equals(column))
 
     def _read(self, name: str, column: pa.Array, wanted: pa.DataType) -> pa.Array:
         documents = to_json(normalise(column))

@@ -25,6 +25,7 @@ from forebay.schema.column_changes import (
 )
 from forebay.schema.erased_rows import ErasedRows
 from forebay.schema.names import Names
+from forebay.schema.nulls import NULLS, stated_nulls
 from forebay.schema.numbers import OTHER_MARK
 from forebay.schema.reading import EITHER
 from forebay.schema.rules.file_rules import FileRules
@@ -146,6 +147,8 @@ def _check_rows(
     for name in sorted(survey.hidden.masks.keys() & survey.known.keys() & stored.keys()):
         typed.faults += limit_faults(survey.known[name], stored[name], survey.terms.traits)
     faults = rules.faults(typed, batch.lines)
+    if typed.absent:
+        stored[NULLS] = stated_nulls(stored, typed.absent, len(batch.lines))
     rows = pa.RecordBatch.from_arrays([*stored.values(), batch.lines], [*stored, "_line"])
     if not (faults or batch.rejects):
         return rows, []

@@ -46,6 +46,7 @@ class ErasedRows:
             _filtered(typed.values, stays),
             [fault for fault in faults if len(fault.rows)],
             _filtered(typed.texts, stays),
+            {name: absent[stays] for name, absent in typed.absent.items()},
         )
         return Batch(batch.data.filter(stays), batch.lines.filter(stays), batch.rejects), typed
 

@@ -45,7 +45,9 @@ class HiddenColumns:
             return batch, names
         kept = [place for place, name in enumerate(names) if name not in self.unread]
         as_written = [batch.as_written[place] for place in kept if place < len(batch.as_written)]
-        return replace(batch, data=batch.data.select(kept), as_written=as_written), [names[place] for place in kept]
+        absent = [batch.absent[place] for place in kept if place < len(batch.absent)]
+        batch = replace(batch, data=batch.data.select(kept), as_written=as_written, absent=absent)
+        return batch, [names[place] for place in kept]
 
     def _meet(self, name: str) -> None:
         selection = self._selection

@@ -18,6 +18,7 @@ from forebay.schema.editing import Edit
 from forebay.schema.grammars import Given, read, read_documents
 from forebay.schema.masks import mask_of, masked, needs_masking, with_mask
 from forebay.schema.nested import widen
+from forebay.schema.nulls import NULLS, edited_nulls, with_nulls
 from forebay.schema.reading import EITHER
 from forebay.schema.styles import Styles
 from forebay.schema.tally import ColumnEvidence
@@ -58,6 +59,10 @@ def retype(batch: pa.RecordBatch, before: Contract, edit: Edit, terms: Terms) ->
         bad = first_bad((), [fault], stored, batch.column("_line"))
         bad.member, bad.remedy = batch.column("_file")[fault.rows[0]].as_py(), _REMEDY
         raise bad
+    if NULLS in batch.schema.names:
+        edited = {column.name: array for column, array in zip(edit.contract.columns, arrays, strict=True)}
+        arrays.append(edited_nulls(batch.column(NULLS), edit.renames, stored, edited))
+        schema = table_schema(with_nulls(edit.contract))
     lineage = [batch.column(name) for name in schema.names[len(arrays) :]]
     return pa.RecordBatch.from_arrays(arrays + lineage, schema=schema)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from forebay.arrays.buffers import Vector
 from forebay.errors import Misconfigured
 from forebay.model import Batch, Column, Contract
 from forebay.model.types import SHEET, sheet_position, to_arrow
@@ -43,6 +44,7 @@ class BatchColumn:
     given: Given
     way: Way
     reading: ColumnReading
+    absent: Vector | None = None  # In a merge, the records that lack it
 
 
 @dataclass(slots=True)
@@ -51,6 +53,7 @@ class Converted:
     values: dict[str, pa.Array] = field(default_factory=dict)
     faults: list[BadValues] = field(default_factory=list)
     texts: dict[str, pa.Array] = field(default_factory=dict)  # Of the hidden columns that have no declared type
+    absent: dict[str, Vector] = field(default_factory=dict)  # Empty unless a merge's records may lack members
 
 
 class FileColumns:
@@ -131,6 +134,8 @@ class FileColumns:
         for name, way, each, array in zip(job.names, job.ways, data.schema, data.columns, strict=False):
             column = given(each, array, self.terms.options, next(as_written, None))
             looks.append(BatchColumn(name, column, way, self._read(name, column, way)))
+        for look, absent in zip(looks, job.batch.absent if self.terms.key.merges else (), strict=False):
+            look.absent = absent()
         return job.batch, looks
 
     def _read(self, name: str, column: Given, way: Way) -> ColumnReading:
@@ -151,7 +156,7 @@ class FileColumns:
         for tally in self.tallies.values():
             if tally.style_key and not (self.settled and tally.styled):
                 self.spoilt |= tally.restyle(styles.of(tally))
-        converted = Converted()
+        converted = Converted(absent={look.name: look.absent for look in looks if look.absent is not None})
         for look in looks:
             self._convert(look, converted)
         for column in () if self.terms.key.merges else self.columns:  # In a merge, the table refuses only a new row.

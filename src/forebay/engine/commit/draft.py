@@ -61,15 +61,18 @@ class TableDraft:
         from forebay.engine.commit.rows import Placed, lacking, stream
 
         contract, entries = self.contract, self.entries
+        passed = contract
         if self._write.is_keyed:
             from forebay.engine.commit import keyed
+            from forebay.schema.nulls import with_nulls
 
             contract = contract or keyed.first_contract(self._write.row_key, traits)
+            passed = with_nulls(contract)
             keyed.describe_files(entries, contract, self._write.mode == "merge")
             entries = [
                 e._replace(part=e.part and e.part._replace(pieces=keyed.by_place(e.part.pieces))) for e in entries
             ]
-        assert contract
+        assert contract and passed
 
         def placed() -> list[Placed]:
             return [
@@ -78,7 +81,7 @@ class TableDraft:
                 for piece in (part.pieces if part else ())
             ]
 
-        pieces, rows = placed(), (lambda: stream(placed(), contract)) if self.loaded else None
+        pieces, rows = placed(), (lambda: stream(placed(), passed)) if self.loaded else None
         size = sum(spool.size for spool in {each.piece.spool for each in pieces})
         more = {"drops": sorted(self.drops), "lacking": lacking(pieces, contract), "size": size}
         return commit_on(self.name, self.before, contract, [entry.receipt for entry in self.entries], rows, **more)

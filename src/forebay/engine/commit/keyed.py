@@ -16,6 +16,7 @@ from forebay.model.details import KeyedDetail
 from forebay.model.options import RowKey
 from forebay.paths.series import place_in
 from forebay.schema.declarations import key_of
+from forebay.schema.nulls import NULLS, with_nulls
 
 
 def describe_files(
@@ -25,12 +26,15 @@ def describe_files(
 
     @cache
     def lacked_by(spool: Spool) -> frozenset[str]:
-        return spool.absent_among(frozenset(column.name for column in contract.columns))
+        return spool.absent_among(frozenset(column.name for column in with_nulls(contract).columns))
 
     for receipt, candidate, part in (entry for entry in entries if entry[0].kind == "loaded"):
         detail, lacks = KeyedDetail(), dict[str, frozenset[str]]()
         for piece in part.pieces if part else ():
             lacks[piece.file] = lacked_by(piece.spool) & lacks.get(piece.file, lacked_by(piece.spool))
+        if any(NULLS not in names for names in lacks.values()):
+            detail["is_sparse"] = True
+        lacks = {file: names - {NULLS} for file, names in lacks.items()}
         if len(set(lacks.values())) > 1:
             detail["lacks"] = {file: sorted(names) for file, names in lacks.items()}
         elif lacked := next(iter(lacks.values()), [column.name for column in contract.columns]):

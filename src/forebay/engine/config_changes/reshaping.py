@@ -116,6 +116,7 @@ def _rewritten(
     from forebay import schema
     from forebay.engine.values.spool import Spool
     from forebay.model.types import table_schema
+    from forebay.schema.nulls import with_nulls
 
     # The whole table is checked before the commit begins, as one connection cannot both read and write it.
     spool = Spool(scratch)
@@ -125,6 +126,7 @@ def _rewritten(
             spool.write(schema.retype(batch, before, edit, terms))
 
     def rows() -> pa.RecordBatchReader:
-        return pa.RecordBatchReader.from_batches(table_schema(edit.contract), spool.batches())
+        contract = with_nulls(edit.contract) if before.keying else edit.contract
+        return pa.RecordBatchReader.from_batches(table_schema(contract), spool.batches())
 
     return {"rows": rows, "rewrite": True, "renames": edit.renames}

@@ -16,7 +16,6 @@ from forebay.arrays.buffers import Vector
 from forebay.engine.values.spool import Spool
 from forebay.keyed.target import KeyedTarget
 from forebay.model import Contract
-from forebay.model.types import table_schema
 from forebay.targets.target import ByKey, Target
 
 Flags = Callable[[pa.RecordBatch], Vector]
@@ -60,9 +59,9 @@ class StoredRows:
             return {"by_key": ByKey([column], values.to_reader)}
         # The rows that stay are read before the commit begins, as one connection cannot both read and write.
         with closing(spool := Spool(scratch)):
-            for batch in self.target.scan(self.table):
+            for batch in (rows := self.target.scan(self.table)):
                 spool.write(batch.filter(~self.goes(batch)))
-        schema = table_schema(self.contract)
+        schema = rows.schema
         return {"rewrite": True, "rows": lambda: pa.RecordBatchReader.from_batches(schema, spool.batches())}
 
     @property

@@ -25,6 +25,7 @@ from forebay.model.types import from_arrow
 from forebay.rows.censor import Censor
 from forebay.schema.masks import mask_of, masked_once
 from forebay.schema.names import Names
+from forebay.schema.nulls import NULLS
 from forebay.schema.selection import Selection
 
 
@@ -34,7 +35,8 @@ def restore(builder: ResultBuilder, rows: SavedRows, feed: Feed, job: Job, folde
     for saved in rows.tables:
         builder.version = builder.version._replace(digest=saved.digest, size=saved.size)
         dataset = ds.dataset(saved.file, format="parquet")
-        stored = Contract(tuple(Column(f.name, from_arrow(f.type)) for f in dataset.schema if f.name not in LINEAGE))
+        fields = (field for field in dataset.schema if field.name not in (*LINEAGE, NULLS))
+        stored = Contract(tuple(Column(field.name, from_arrow(field.type)) for field in fields))
         base, date = job.contracts.get(saved.table), builder.candidate.match.name_date
         if base is None and terms.rules.protects_values:
             cause = f'The table "{saved.table}" is gone, and only its contract says which saved values were masked.'

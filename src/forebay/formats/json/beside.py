@@ -59,15 +59,18 @@ class Beside:
         envelopes = np.searchsorted(self._firsts, numbers, "right") - 1
         later = np.diff(envelopes, prepend=self._last_envelope) == 0
         self._last_envelope = int(envelopes[-1])
-        readers = [
-            partial(self._read, self._label_nodes(numbers, envelopes))
+        members = [
+            self._label_nodes(numbers, envelopes)
             if key == self.INDEX
-            else partial(self._read, np.where(self._long[key][envelopes] & later, ABSENT, nodes[envelopes]))
+            else np.where(self._long[key][envelopes] & later, ABSENT, nodes[envelopes])
             for key, nodes in self._members.items()
         ]
+        readers = [partial(self._read, nodes) for nodes in members]
+        own = batch.absent or [partial(np.zeros, len(numbers), bool)] * batch.data.num_columns
+        absent = [*own, *(partial(np.equal, nodes, ABSENT) for nodes in members)]
         columns = [*batch.data.columns, *(read(pa.null()) for read in readers)]
         data = json_batch([*batch.data.schema.names, *names], columns, len(numbers))
-        return replace(batch, data=data, as_written=[*batch.as_written, *readers])
+        return replace(batch, data=data, as_written=[*batch.as_written, *readers], absent=absent)
 
     def _label_nodes(self, numbers: Places, envelopes: Places) -> Nodes:
         places, counts = numbers - self._firsts[envelopes], self._label_counts

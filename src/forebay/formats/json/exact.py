@@ -5,22 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from forebay.arrays.buffers import Vector, present
 from forebay.formats.faults import past_limit
 from forebay.formats.json.columns import Columns, json_batch
 from forebay.formats.json.keys import OTHER_KEYS, Keys
 from forebay.formats.json.splitting import RecordRun
-from forebay.formats.json.tree import ARRAY, Nodes, Tree
+from forebay.formats.json.tree import ABSENT, ARRAY, Nodes, Tree
 from forebay.formats.json.vetting import mended, suspects, without
 from forebay.model import Batch, Reject
 from forebay.model.options import Limits
 
 _BATCH_CELLS = 2_000_000
 _ONE_SPELLING = (pa.bool_(), pa.string(), pa.struct([]))
-Readers = list[tuple[str, Callable[..., pa.Array]]]  # For each column, its name and what `Batch.as_written` takes
+
+
+class _Column(NamedTuple):
+    name: str
+    read: Callable[..., pa.Array]  # What `Batch.as_written` takes
+    nodes: Nodes | None = None  # Its value in each record, if it is one member
 
 
 class ParsedRecords:
@@ -69,25 +76,31 @@ class ParsedRecords:
             stop = min(start + size, len(lines))
             own = [reject for reject in rejects if stop == len(lines) or reject.line < lines[stop]]
             rejects = rejects[len(own) :]
-            readers = self._readers(np.arange(start, stop), wanted, Columns(self.tree, apart))
-            data = json_batch([name for name, _ in readers], [read() for _, read in readers], stop - start)
-            yield Batch(data, pa.array(lines[start:stop]), own, [read for _, read in readers])
+            found = self._columns(np.arange(start, stop), wanted, Columns(self.tree, apart))
+            data = json_batch([each.name for each in found], [each.read() for each in found], stop - start)
+            absent = [partial(_absent, each.nodes, array) for each, array in zip(found, data.columns, strict=True)]
+            readers = [each.read for each in found]
+            yield Batch(data, pa.array(lines[start:stop]), own, readers, absent if self._objects else ())
 
-    def _readers(self, rows: Nodes, wanted: set[str], columns: Columns) -> Readers:
+    def _columns(self, rows: Nodes, wanted: set[str], columns: Columns) -> list[_Column]:
         if self._header:
             cells = self.tree.children(rows)[0].reshape(len(rows), len(self._header))
-            return [(name, partial(columns.of, cells[:, place])) for place, name in enumerate(self._header)]
+            return [_Column(name, partial(columns.of, cells[:, place])) for place, name in enumerate(self._header)]
         if not self._objects:
-            return [("value", partial(columns.of, rows))] if len(rows) else []
+            return [_Column("value", partial(columns.of, rows))] if len(rows) else []
         members = self.members if len(rows) == len(self.records) else self.tree.members(rows)
-        readers: Readers = [(name, partial(columns.of, nodes)) for name, nodes in members.items(wanted)]
-        if len(readers) < len(members.names):
-            readers.append((OTHER_KEYS, lambda *_: columns.others(members, wanted)))
-        return readers
+        found = [_Column(name, partial(columns.of, nodes), nodes) for name, nodes in members.items(wanted)]
+        if len(found) < len(members.names):
+            found.append(_Column(OTHER_KEYS, lambda *_: columns.others(members, wanted)))
+        return found
+
+
+def _absent(nodes: Nodes | None, column: pa.Array) -> Vector:
+    return ~present(column) if nodes is None else nodes == ABSENT
 
 
 def with_written(batch: Batch, records: RecordRun, limits: Limits) -> Batch:
-    """For a batch that was read quickly. Its records are read again only if a column is wanted as written."""
+    """For a batch that was read quickly. Its records are read again only to tell what Arrow does not keep."""
 
     @cache
     def parsed() -> tuple[Tree, dict[str, Nodes]]:
@@ -98,8 +111,13 @@ def with_written(batch: Batch, records: RecordRun, limits: Limits) -> Batch:
         tree, named = parsed()
         return Columns(tree).of(named[name], wanted)
 
-    named = zip(batch.data.schema.names, batch.data.columns, strict=True)
-    return replace(batch, as_written=[None if _shows_spelling(each) else partial(read, name) for name, each in named])
+    def absent(name: str, column: pa.Array) -> Vector:
+        may_state_null = column.null_count and b"null" in records.data
+        return _absent(parsed()[1].get(name) if may_state_null else None, column)
+
+    named = list(zip(batch.data.schema.names, batch.data.columns, strict=True))
+    as_written = [None if _shows_spelling(each) else partial(read, name) for name, each in named]
+    return replace(batch, as_written=as_written, absent=[partial(absent, *each) for each in named])
 
 
 def _shows_spelling(column: pa.Array) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from forebay.arrays.buffers import Vector
 from forebay.formats.xml.layout import OWN_TEXT, Part
 from forebay.formats.xml.leaf_types import typed
 from forebay.formats.xml.paths import Path
@@ -22,6 +23,18 @@ class Columns:
         """An array for each of the parts' names, with a row for each of the owner's elements."""
         rows = len(self._tree.found(owner).nodes)
         return [self._placed(array, part, rows) for part in parts for array in self._by_node(part)]
+
+    def absent(self, parts: Sequence[Part], owner: Path) -> list[Vector]:
+        """Beside each array of `of`, the owner's elements that lack the element or the attribute."""
+        flagged = []
+        for part in parts:
+            is_own = part.slot.local == OWN_TEXT.local
+            rows = len(self._tree.found(owner).nodes)
+            owners = np.arange(rows) if is_own else self._tree.found(part.path).owners
+            inner = [] if part.slot.is_struct else self.absent(part.inner, part.path)
+            for having in (owners, *(owners if part.slot.is_list else owners[~each] for each in inner)):
+                flagged.append(np.bincount(having, minlength=rows) == 0)
+        return flagged
 
     def _by_node(self, part: Part) -> list[pa.Array]:
         """The part's arrays, with a row for each node of its own path."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from forebay.arrays.buffers import Vector
+from forebay.arrays.buffers import Vector, present
 from forebay.errors import BadFile, Misconfigured
 from forebay.formats.parser import Document
 from forebay.formats.values import own_batch
@@ -132,11 +133,17 @@ class XmlReading:
                     row_bytes += 0 if is_once else array.nbytes
             owners = tree.found(outer).owners[owners]
         step = max(_BATCH_BYTES // min(row_bytes, LONGEST_REPEATED * len(members) + 1), 1)
+        lacking = cache(partial(columns.absent, self._parts, self._record))
+
+        def absent(place: int, start: int, array: pa.Array) -> Vector:
+            return lacking()[place][start : start + step] if place < len(own) else ~present(array)
+
         for start in range(0, len(lines), step):
             arrays = [array.slice(start, step) for array in own]
             arrays += [array.take(rows.slice(start, step)) for array, rows in members]
             some = lines.slice(start, step)
-            yield Batch(_record_batch(self.names, arrays, len(some)), some)
+            flaggers = [partial(absent, place, start, array) for place, array in enumerate(arrays)]
+            yield Batch(_record_batch(self.names, arrays, len(some)), some, absent=flaggers)
 
 
 def _record_batch(names: list[str], arrays: list[pa.Array], rows: int) -> pa.RecordBatch:

@@ -98,7 +98,8 @@ class FileRules:
             return []
         deleting = deleting_rows(typed, self._survey, len(lines))
         found = [fault for fault in typed.faults if fault.kind != "required" and len(fault.rows)]
-        found += sparing((fault for fault in typed.faults if fault.kind == "required"), deleting)
+        for fault in (fault for fault in typed.faults if fault.kind == "required"):
+            found += sparing([fault], deleting | self._keeping(fault.column or "", typed))
         untyped: dict[str, Vector] = {}
         for fault in found:
             untyped.setdefault(fault.column or "", np.zeros(len(lines), bool))[fault.rows] = True
@@ -118,12 +119,18 @@ class FileRules:
         why |= dict.fromkeys(map(self._name, self._key.columns), ", because it is the row's key")
         required = dict.fromkeys((self._name(name) for name, rule in self._columns.items() if rule.required), "")
         for name, reason in (required | why).items():
-            held = ~rows.skipped([name]) if name in why else ~(rows.skipped([name]) | rows.deleting)
+            held = ~rows.skipped([name])
+            if name not in why:
+                held &= ~(rows.deleting | self._keeping(name, rows.columns))
             if (values := rows.columns.values.get(name)) is not None:
                 missing = is_blank(values) if name in required else ~present(values)
                 yield missing_value(name, np.flatnonzero(missing & held), reason)
-            elif name in why or not self._may_lack(name):
+            elif name in why or rows.columns.absent or not self._may_lack(name):
                 yield missing_value(name, np.flatnonzero(held), ", and the row has no such column")
+
+    def _keeping(self, name: str, typed: Converted) -> Vector | bool:
+        """In a merge, the records that lack the member, and so leave the table's column as it was."""
+        return bool(typed.absent) and name in self._survey.known and typed.absent.get(name, name not in typed.values)
 
     def _may_lack(self, name: str) -> bool:
         """In a merge, a column of the table that the whole file lacks keeps its values."""
