@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Iterable
-from typing import ClassVar
+from typing import BinaryIO, ClassVar
 
 from forebay.adapter import Adapter
 from forebay.model import FileEntry
@@ -78,6 +78,13 @@ class Connection(Adapter):
     def local_path(self, file_entry: FileEntry) -> str | None:
         """Where the file can be read in place, which saves the copy."""
         return None
+
+    def open_in_place(self, file_entry: FileEntry) -> BinaryIO | None:
+        """The file as it is now, to seek in and read, so that a growing log need not be copied whole.
+
+        It stays the same file through a rename, and a read is short only at its end. None means that it must be copied.
+        """
+        raise NotImplementedError
 
     @classmethod
     def can(cls, method: str) -> bool:

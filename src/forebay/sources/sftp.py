@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 
 import asyncssh
 from asyncssh import SFTPAttrs, SFTPClient, SFTPClientFile
@@ -18,7 +18,9 @@ from forebay.sources.connection import FileReceiver
 from forebay.sources.file_server import FileServer, Node
 from forebay.sources.names import escape, unescape
 from forebay.sources.settings import SftpSettings
+from forebay.sources.sftp_file import SftpFile
 from forebay.sources.ssh import Login, SshSession
+from forebay.sources.stamps import gone
 from forebay.stores import local_folder
 from forebay.text.redaction import protect
 
@@ -47,6 +49,24 @@ class SftpConnection(FileServer):
         with self._lock:
             if self._session:
                 self._session.close()
+
+    def open_in_place(self, file_entry: FileEntry) -> BinaryIO | None:
+        if not self.config["pipelined"]:  # Such a server may serve a file only from start to end.
+            return None
+
+        async def open_file(sftp: SFTPClient) -> tuple[SFTPClientFile, int]:
+            return await sftp.open(unescape(place), "rb", block_size=0), min(sftp.limits.max_read_len, _LARGE_READ)
+
+        def run(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+            with self._explained("read", file_entry.path):
+                return _run_in(session, lambda _: work())
+
+        with self._explained("read", file_entry.path):
+            place, session = self._place(file_entry.path), self._live_session()
+            try:
+                return cast(BinaryIO, SftpFile(*_run_in(session, open_file), run))
+            except FileNotFoundError:
+                raise gone(file_entry) from None
 
     def _root_of(self, url_path: str) -> str:
         return "." + url_path[2:] if f"{url_path}/".startswith("/~/") else url_path
@@ -81,22 +101,15 @@ class SftpConnection(FileServer):
         self._run(write)
 
     def _run(self, work: Callable[[SFTPClient], Coroutine[Any, Any, T]]) -> T:
+        return _run_in(self._live_session(), work)
+
+    def _live_session(self) -> SshSession:
         with self._lock:
             if self._session and self._session.broken:
                 self._session.close()
                 self._session = None
-            session = self._session = self._session or SshSession(self._login)
-        try:
-            return session.run(work)
-        except _MISSING as error:
-            raise FileNotFoundError from error
-        except asyncssh.SFTPPermissionDenied as error:
-            raise PermissionError from error
-        except _LOST as error:
-            session.close()
-            raise ConnectionResetError from error
-        except asyncssh.Error as error:
-            raise OSError(error.reason) from error
+            self._session = self._session or SshSession(self._login)
+            return self._session
 
     def _heard(self) -> None:
         if session := self._session:
@@ -155,6 +168,20 @@ class SftpConnection(FileServer):
 
 class SftpReceiver(FileReceiver):
     connection_class = SftpConnection
+
+
+def _run_in(session: SshSession, work: Callable[[SFTPClient], Coroutine[Any, Any, T]]) -> T:
+    try:
+        return session.run(work)
+    except _MISSING as error:
+        raise FileNotFoundError from error
+    except asyncssh.SFTPPermissionDenied as error:
+        raise PermissionError from error
+    except _LOST as error:
+        session.close()
+        raise ConnectionResetError from error
+    except asyncssh.Error as error:
+        raise OSError(error.reason) from error
 
 
 async def _fetch_small(sftp: SFTPClient, place: str, listed: FileEntry, sink: BinaryIO) -> Node | None:

@@ -16,6 +16,7 @@ from forebay.errors import FileChanged
 from forebay.model import Content, FileEntry
 
 SMALL = 256 << 10  # Read whole, and parsed together with its like
+_SMALL_LOG = 2 << 20
 _ONE_READER = threading.Lock()
 Begun = Callable[[Request, str], None]  # Told the local path as each download starts
 
@@ -40,7 +41,7 @@ class Fetcher:
             return False
         if candidate.stand_in:
             return isinstance(candidate.stand_in, Moved)
-        return not source.connection.local_path(candidate.entry)
+        return not (source.connection.local_path(candidate.entry) or is_read_at_source(self._feed, request))
 
     def _download(self, request: Request, folder: str) -> str:
         if self._feed.stop.is_set():
@@ -124,6 +125,14 @@ class Fetches:
                 download.exception()
             self._listings[name] = {entry.path: entry for entry in listing()}
         return self._listings[name]
+
+
+def is_read_at_source(feed: Feed, request: Request) -> bool:
+    """Whether it is a remote log of which only the parts that matter are fetched. A small one is quicker to copy."""
+    candidate, source = request.candidate, feed.sources[request.candidate.key.connection]
+    if not request.log or request.copy or candidate.stand_in or source.outage:
+        return False
+    return candidate.entry.size > _SMALL_LOG and source.connection.can("open_in_place")
 
 
 def _read_unchanged(path: str, entry: FileEntry) -> bytes | None:

@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from forebay.engine.read.builder import ResultBuilder
-from forebay.engine.read.fetch import SMALL, Fetches
+from forebay.engine.read.fetch import SMALL, Fetches, is_read_at_source
 from forebay.engine.read.unpacking import unpacked
 from forebay.engine.values.candidates import SavedRows
-from forebay.engine.values.requests import Job
+from forebay.engine.values.requests import Job, LogHistory
 from forebay.engine.values.results import KnownContent, RawFile, Result, Unavailable
 from forebay.engine.workspace.digests import starts_with
 from forebay.engine.workspace.feed import Feed
@@ -76,12 +76,9 @@ class JobReader:
 
             self._read_small()
             return restore(builder, saved, self._feed, self._job, self._folder)
-        content, builder.copy = self._fetches.content(index)
         if request.log:
-            from forebay.engine.read.tail import read_new_lines
-
-            self._ended[builder] = read_new_lines(builder, content, request.log, self._feed, self._rows, self._folder)
-            return None
+            return self._read_log(builder, index, request.log)
+        content, builder.copy = self._fetches.content(index)
         members = unpacked(builder, content, self._feed, self._folder)
         only = members[0] if len(members) == 1 and not members[0].name else None
         self._compare(builder, content, only)
@@ -92,6 +89,16 @@ class JobReader:
         else:
             self._read_members(builder, members)
         return None
+
+    def _read_log(self, builder: ResultBuilder, index: int, history: LogHistory) -> None:
+        from forebay.engine.read.tail import LogReader
+
+        reader = LogReader(builder, history, self._feed, self._rows, self._folder)
+        if is_read_at_source(self._feed, builder.request):
+            self._ended[builder] = reader.read_at_source()
+        else:
+            content, builder.copy = self._fetches.content(index)
+            self._ended[builder] = reader.read(content)
 
     def _read_verified(self, builder: ResultBuilder, content: Content, members: list[Member]) -> None:
         from forebay.engine.read.verifying import Verifier

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import BinaryIO
 
 from forebay.engine.workspace.digests import has_prefix, prefix_digest
@@ -30,7 +30,7 @@ class Log:
         self.padding = self._after_nuls(0, end)
         self.size = self._after_last_line(end, longest_line) - self.padding
         self.has_unended_line = self.padding + self.size < end
-        self._digest = self.digest(self.size)
+        self.whole_digest = self.digest(self.size)
         sample = self.read(0, min(self.size, _SAMPLE))
         self.sample = sample[: sample.rfind(b"\n") + 1] or self.read(0, self._first_line_size(longest_line))
 
@@ -43,6 +43,11 @@ class Log:
         while start < end:
             yield (block := self._read(self.padding + start, min(size, end - start)))
             start, size = start + len(block), min(size * 4, _BLOCK)
+
+    def unended_start(self, size: int) -> bytes:
+        """The first bytes of the line that has no line end yet."""
+        self._file.seek(self.padding + self.size)
+        return self._file.read(size)
 
     def count_lines(self, start: int, end: int) -> int:
         return sum(block.count(b"\n") for block in self.blocks(start, end))
@@ -63,7 +68,7 @@ class Log:
 
     def confirm(self) -> None:
         """Raise FileChanged unless all that was read so far came from the same log."""
-        if self.digest(self.size) != self._digest:
+        if self.digest(self.size) != self.whole_digest:
             raise _truncated()
 
     def _read(self, position: int, size: int) -> bytes:
@@ -104,15 +109,12 @@ class Log:
         return size
 
 
-@contextmanager
-def open_log(content: Content, longest_line: int) -> Iterator[Log]:
+def open_unbuffered(content: Content) -> BinaryIO:
+    """Without a buffer, `Log.confirm` sees the file as it is now."""
     try:
-        # Without a buffer, so that `confirm` sees the file as it is now.
-        file = open(content.source, "rb", buffering=0) if isinstance(content.source, str) else content.open()  # noqa: SIM115
+        return open(content.source, "rb", buffering=0) if isinstance(content.source, str) else content.open()
     except FileNotFoundError:
         raise FileChanged("It was renamed or removed.") from None
-    with file:
-        yield Log(file, longest_line)
 
 
 def _is_nuls(block: bytes) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 from dataclasses import asdict, replace
+from functools import partial
 
 from forebay.config.model import Pipeline
 from forebay.engine.read.builder import ResultBuilder
@@ -48,7 +49,7 @@ class NewRecords:
         if end <= start:
             return None
         builder.version = builder.version._replace(digest=log.digest(end), size=end)
-        detail = self._detail(resume, end)
+        detail = self._detail(resume, end, _count_lines(member.content) - head.count(b"\n"))
         log.confirm()
         self._reader.read_table(builder, member, parser, resume.lines - head.count(b"\n"))
         for part in builder.parts.values():
@@ -65,7 +66,7 @@ class NewRecords:
         member = Member("", Content.at(path), "")
         return self._reader.open(self._builder, member, options)[0], member
 
-    def _detail(self, resume: Resume, end: int) -> ReceiptDetail:
+    def _detail(self, resume: Resume, end: int, new_lines: int) -> ReceiptDetail:
         log, follows = self._log, resume.follows
         # Where no earlier receipt of the stream has checksums, this one has them from the log's start.
         earlier = follows.summary if follows else None
@@ -73,7 +74,7 @@ class NewRecords:
         ending = (earlier.ending if earlier and len(runs) == 1 else "") + runs[-1][1]
         summary = StreamSummary(
             self._builder.candidate.key.path,
-            resume.lines + log.count_lines(resume.offset, end),
+            resume.lines + new_lines,
             opening_of(log, end),
             "".join(checksums.split(ending)[-ENDING_LINES:]),
             resume.parent,
@@ -84,6 +85,11 @@ class NewRecords:
         start_key = (follows and follows.start_key) or keys[-1 if b"\n" in log.sample[: self.start] else 0]
         number = follows.number if follows else 0
         return {"tail": start_key, "follows": number, "log": asdict(summary), "prints": runs}
+
+
+def _count_lines(content: Content) -> int:
+    with content.open() as stream:
+        return sum(block.count(b"\n") for block in iter(partial(stream.read, 1 << 20), b""))
 
 
 def _offset_of_line(content: Content, line: int) -> int:
