@@ -17,7 +17,7 @@ def test_load_tells_what_it_did(user):
     user.drop("orders_1 (1).csv", "id,qty\n1,5\n2,6\n")
     user.drop("orders_3.csv", "id,qty\n3,twelve\n")
     result = user.call("load inbox", 1)
-    assert result.stdout.startswith("Loaded 2 rows from 1 file, skipped 1 file as duplicate in ")
+    assert result.stdout.startswith("Loaded 2 rows from 1 file and skipped 1 duplicate in ")
     assert 'orders_3.csv, line 2, column "qty": "twelve"' in result.stdout
     assert result.stderr == ""
     again = user.call("load inbox").stdout

@@ -62,6 +62,13 @@ def test_a_trailers_sum_follows_implied_decimals(site):
     assert "The rows agree with the trailer's count of rows and sum of Amount." in site.why("point.txt").notes
 
 
+def test_a_wrong_sum_in_cents_is_shown_in_the_columns_unit(site):
+    site.configure(format={"trailer": TRAILER}, schema={"columns": {"amount": CENTS}})
+    site.drop("a.txt", f"{ROWS}TRL|2|000001026\n")
+    site.run()
+    assert "a sum of 000001026, which means 10.26, but the column adds up to 10.25." in site.reason("a.txt")
+
+
 def test_a_trailer_in_cents_under_rows_with_a_point(site):
     site.configure(format={"trailer": TRAILER | {"implied_decimals": 2}})
     site.drop("a.txt", "acct|Amount\nA|10.50\nB|2.25\nTRL|2|0001275\n")

@@ -52,8 +52,19 @@ def test_a_restored_table_gets_what_it_lacks(site, warehouse, tmp_path_factory, 
         other.drop(f"other{id}.csv", csv(10 + id), into="elsewhere")
         other.run()
     report = site.run()
-    assert ("is older than the ledger" in report.notes[0].text, report.files) == (True, 1)
+    assert ("has gone back to an earlier state" in report.notes[0].text, report.files) == (True, 1)
     assert warehouse.ids() == [1, *range(10, 10 + moved_on), 2]
+
+
+def test_a_plan_tells_of_moved_files_that_a_restored_table_lacks(site, warehouse):
+    site.configure(after_load={"move_to": "done"}).drop("1.csv", csv(1))
+    site.run()
+    backup = dict(warehouse)
+    site.drop("2.csv", csv(2))
+    site.run()
+    assert site.plan().notes == []
+    warehouse.update(backup)
+    assert "The target lacks 1 file" in site.plan().notes[0]
 
 
 def test_rows_that_cannot_be_brought_back_need_a_person(site, warehouse):

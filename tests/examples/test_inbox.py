@@ -5,7 +5,7 @@ def test_the_sample_files_load_once_with_their_values_intact(tmp_path):
     copy_example("inbox", tmp_path / "examples/inbox")
     terminal = Terminal(tmp_path)
 
-    assert "Loaded 16 rows from 5 files, skipped 1 file as duplicate" in terminal.run("load", "examples/inbox")
+    assert "Loaded 16 rows from 5 files and skipped 1 duplicate" in terminal.run("load", "examples/inbox")
     assert "Nothing new" in terminal.run("load", "examples/inbox")
 
     assert terminal.rows(

@@ -93,7 +93,7 @@ def _hand_over(workspace: Workspace, feed: Feed, synced: SyncedTarget, renaming:
     if old.pipeline != new.pipeline:
         remembered.remember(workspace.project.folder, old.pipeline, None)
     whose = counted(files, "file") if files else "the files"
-    report.note(f"{described(new)} now has {whose} of {described(old)}.")
+    report.note(f"The {described(new, old)} has taken over {whose} of the {described(old, new)}.")
 
 
 def _move_values(ledger: Ledger, renaming: Renaming) -> None:

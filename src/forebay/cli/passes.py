@@ -188,7 +188,7 @@ def plan(pipelines: tuple[str, ...], as_json: bool, **arguments: Any) -> bool:
     elif planned.files:
         rows = [[_verb(f), f.pipeline, f.connection, f.path, f.table, f.reason] for f in planned.files]
         table(*filled(["would", "pipeline", "connection", "path", "table", "because"], rows, "pipeline", "connection"))
-    elif not planned.problems:
+    elif not (planned.problems or planned.notes):
         say("Nothing to do.")
     for line in (*planned.notes, *planned.problems):
         say(line, error=True)

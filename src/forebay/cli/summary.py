@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from forebay.api import views
 from forebay.cli.output import COLOURS, Number, heading, print_json, say, table
 from forebay.model import FileState
-from forebay.model.report import Progress, Report
+from forebay.model.report import Progress, Report, TableReport
 from forebay.text.wording import counted
 
 SHOWN = 15
 _BAR_AFTER = 1.0
+_EXTRAS = ("rejected", "duplicates", "undone", "removed")
 
 
 def show_pass(work: Callable[[Progress], Report], as_json: bool) -> bool:
@@ -53,10 +54,8 @@ def _bar(progress: Progress, done: threading.Event) -> None:
 
 def _summarise(report: Report) -> None:
     say(_headline(report), bold=True)
-    if tables := [each for each in report.tables if each.table]:
-        extras = [
-            key for key in ("rejected", "duplicates", "undone", "removed") if any(getattr(each, key) for each in tables)
-        ]
+    if tables := [each for each in report.tables if each.table and _has_figures(each)]:
+        extras = [key for key in _EXTRAS if any(getattr(each, key) for each in tables)]
         keys = ["files", "rows", *extras] if report.files or not extras else extras
         say()
         header = ["table", *("rows removed" if key == "removed" else key for key in keys)]
@@ -81,25 +80,25 @@ def _summarise(report: Report) -> None:
             say(problem, 2, fg="red")
         show_files([state for state in report.attention if state.reason not in report.problems])
         if failed := sum(state.reason in report.problems for state in report.attention):
-            say(f"So {counted(failed, 'file')} failed. The next pass tries again.", 2)
+            say(f"{counted(failed, 'file')} failed because of that. The next pass tries again.", 2)
     if any(each.rejected for each in report.tables):
         say("\nSee the rejected rows with: forebay rejects")
     if report.unresolved:
         say(f"\nStill unresolved from earlier passes: {counted(report.unresolved, 'file')}. See `forebay status`.")
 
 
+def _has_figures(table: TableReport) -> bool:
+    return bool(table.files or table.rows or table.counts or any(getattr(table, key) for key in _EXTRAS))
+
+
 def _headline(report: Report) -> str:
     copied = sum(each.files for each in report.tables if not each.table)
     loaded = report.files - copied
     parts = [f"loaded {counted(report.rows, 'row')} from {counted(loaded, 'file')}"] if loaded else []
-    for verb, count in (
-        ("copied {}", copied),
-        ("skipped {} as duplicate", report.duplicates),
-        ("undid {}", report.undone),
-    ):
-        parts += [verb.format(counted(count, "file"))] if count else []
+    others = ("copied", copied, "file"), ("skipped", report.duplicates, "duplicate"), ("undid", report.undone, "file")
+    parts += [f"{verb} {counted(count, noun)}" for verb, count, noun in others if count]
     if parts:
-        text = f"{', '.join(parts)} in {report.seconds:.1f} s."
+        text = f"{' and '.join(parts)} in {report.seconds:.1f} s."
         return text[0].upper() + text[1:]
     if report.attention or report.problems or report.waiting:
         return "Nothing was loaded."

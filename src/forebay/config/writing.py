@@ -51,23 +51,23 @@ def write_config(drafts: Sequence[Drafted]) -> str:
 def _pipeline(draft: Drafted) -> Iterator[str]:
     yield f"{_flow(draft.name)}:"
     if draft.paths:
-        yield f"  {_comment(f'Files now: {len(draft.paths):,}, such as {draft.paths[-1]}')}"
+        yield f"  {_comment(f'Matching files: {len(draft.paths):,}, such as {draft.paths[-1]}')}"
     yield from (f"  {_comment(note)}" for note in draft.notes)
     for key, value in draft.settings.items():
         if key in _ABOUT:
             yield f"  # {_ABOUT[key]}"
         yield f"  {key}: {_flow(value)}"
         if key == "format" and (unusual := {k: v for k, v in draft.guesses.items() if v != _USUAL.get(k)}):
-            yield f"  {_comment('Also found: ' + _flow(unusual))}"
+            yield f"  {_comment('Also detected, and left to detection: ' + _flow(unusual))}"
     if "into" not in draft.settings:
         yield f"  # into: {DEFAULT_TARGET}    # or postgresql://…, bigquery://…, delta:///…, iceberg:///…"
     if "on_change" not in draft.settings:
         yield "  # on_change: ask          # or replace, append, tail, ignore"
     if draft.key and "write" not in draft.settings:
-        yield "  # Rows are appended. These columns look like a key, by which the table can be kept current instead."
+        yield "  # Rows are appended. To keep only the last row of each key instead, use this likely key."
         yield f"  # write: {{mode: merge, key: {_flow(draft.key)}}}    # or `snapshot`, if each file has all the rows"
     if draft.columns and "schema" not in draft.settings:
-        yield "  # The columns that were found. As they stand they may widen; one that you declare keeps its type."
+        yield "  # The types that were detected. A column may widen later, unless you declare it here."
         yield from ("  # schema:", "  #   columns:")
         for name, kind in draft.columns.items():
             yield f"  #     {'' if can_be_declared(kind) else '# '}{_flow(name)}: {_flow(kind)}"

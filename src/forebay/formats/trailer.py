@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import pyarrow.compute as pc
@@ -145,5 +146,7 @@ class _ControlTotals:
             raise BadFile("The file has no such column to add up.", line, column, "Check format.trailer.sum_column.")
         places = self._sum.places if self._rule.implied_decimals is None else self._rule.implied_decimals
         if not self._sum.equals(stated, places):
-            cause = f"The trailer states a sum of {stated}, but the column {self._sum.outcome(stated)}."
+            is_implied = places and re.fullmatch(r"[-+]?[0-9]{1,28}", stated)
+            shown = f"{stated}, which means {Decimal(stated).scaleb(-places):f}" if is_implied else stated
+            cause = f"The trailer states a sum of {shown}, but the column {self._sum.outcome(stated)}."
             raise BadFile(cause, line, column, _RESEND)

@@ -30,6 +30,17 @@ def by_hand(sql):
         connection.execute(sql)
 
 
+def test_a_plan_tells_of_a_change_of_type_and_of_one_that_would_stop_the_pass(user):
+    user.drop("1.csv", "id,code\n1,A\n")
+    run(user)
+    user.pipeline("table: t", "schema: {columns: {id: text}}")
+    [note] = forebay.plan().notes
+    assert '"id"' in note and "text" in note
+    user.pipeline("table: t", "schema: {columns: {code: bigint}}")
+    assert "The pass would stop." in user.call("plan", 1).output
+    assert table(user) == {"id": [1], "code": ["A"]}
+
+
 def test_a_rename_is_added_changed_and_removed(user):
     steps = {
         "{}": "full_name",

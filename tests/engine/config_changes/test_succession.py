@@ -30,6 +30,8 @@ def rename_in_config(site):
 def test_the_same_files_under_a_new_name_are_taken_over(fed, warehouse, change):
     change(fed)
     fed.drop("1.csv", csv(10), into=fed.inbox.name)
+    plan = fed.plan()
+    assert ([file.path for file in plan.files], "would take over" in plan.notes[0]) == (["1.csv"], True)
     assert "has taken over" in fed.run().notes[0].text
     assert (len(list(forebay.rejects(config=fed.folder))), fed.events("2.csv")) == (1, ["loaded", "undone"])
     for _ in range(2):
@@ -47,8 +49,9 @@ def test_a_source_that_may_be_the_same_stops_the_pass(fed, warehouse, unrelated,
     fed.configure(connections=["copy"])
     fed.drop("1.csv", csv(10), into="copy")
     fed.drop("2.csv", csv(2), into="copy")
-    with pytest.raises(forebay.Misconfigured, match="forebay rename connection inbox copy\n"):
-        fed.run()
+    for command in (fed.plan, fed.run):
+        with pytest.raises(forebay.Misconfigured, match="forebay rename connection inbox copy\n"):
+            command()
     assert (warehouse.ids(), fed.status().ok) == ([1, 7, 8], False)
     forebay.rename("connection", "inbox", "copy", config=fed.folder, unrelated=unrelated)
     assert (fed.run().ok, warehouse.ids()) == (True, ids)

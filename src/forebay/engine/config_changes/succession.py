@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from forebay.config import remembered
 from forebay.config.model import scheme
@@ -15,7 +15,7 @@ from forebay.engine.workspace import keys
 from forebay.engine.workspace.feed import Feed
 from forebay.engine.workspace.workspace import Workspace
 from forebay.errors import Misconfigured
-from forebay.ledger import FileFilter, Update
+from forebay.ledger import FileFilter, Ledger, Update
 from forebay.model import FileKey, Origin, version_of
 from forebay.model.report import Report
 from forebay.text.redaction import shown_name
@@ -25,31 +25,40 @@ _COMPARED = 2000  # Files, which is plenty to recognise a source by
 
 def introduce(workspace: Workspace, feed: Feed, synced: SyncedTarget, due: Sequence[Candidate], report: Report) -> None:
     """Before a connection first feeds a table: take over from a predecessor that is surely the same, or stop."""
+    ledger = workspace.ledger
+    if first_times := _first_times(ledger, feed, due):
+        for old, new in successions(workspace, feed, due):
+            renaming = Renaming(old, new, feed.settings.pattern, feed.settings.regex)
+            commit_renaming(synced, renaming, ledger.feeders(feed.target_id).get(old, ()))
+            report.note(f"The {described(new, old)} has taken over the files of the {described(old, new)}.")
+        ledger.record(Update(values=dict.fromkeys(first_times, True)))
+
+
+def successions(workspace: Workspace, feed: Feed, due: Sequence[Candidate]) -> Iterator[tuple[Origin, Origin]]:
+    """Each source that has left the config, with the new one that is surely the same. Raises Misconfigured in doubt."""
+    ledger = workspace.ledger
+    connections = set(_first_times(ledger, feed, due).values())
+    feeders = ledger.feeders(feed.target_id) if connections else {}
+    for new in (Origin(feed.name, connection) for connection in connections):
+        if not ledger.value(keys.introduced(feed.target_id, "", *new)):
+            own = [each for each in due if each.key.connection == new.connection]
+            if old := _predecessor(workspace, feed, new, own, feeders):
+                yield old, new
+
+
+def _first_times(ledger: Ledger, feed: Feed, due: Sequence[Candidate]) -> dict[str, str]:
+    """The connections that are about to feed a table for the first time, by the ledger key that will record it."""
     if feed.rules.copies_only:
-        return
-    ledger, groups = workspace.ledger, {(each.match.table, each.key.connection) for each in due}
-    names = {keys.introduced(feed.target_id, table, feed.name, name): (table, name) for table, name in groups}
-    known = ledger.values([*names, *(keys.introduced(feed.target_id, "", feed.name, name) for _, name in groups)])
-    if not (fresh := {key: group for key, group in names.items() if key not in known}):
-        return
-    feeders = ledger.feeders(feed.target_id)
-    for connection in {name for _, name in fresh.values()}:
-        new = Origin(feed.name, connection)
-        if keys.introduced(feed.target_id, "", *new) not in known:
-            own = [each for each in due if each.key.connection == connection]
-            _succeed(workspace, feed, synced, new, own, feeders, report)
-    ledger.record(Update(values=dict.fromkeys(fresh, True)))
+        return {}
+    groups = {(each.match.table, each.key.connection) for each in due}
+    names = {keys.introduced(feed.target_id, table, feed.name, name): name for table, name in groups}
+    known = ledger.values(list(names))
+    return {key: name for key, name in names.items() if key not in known}
 
 
-def _succeed(
-    workspace: Workspace,
-    feed: Feed,
-    synced: SyncedTarget,
-    new: Origin,
-    due: Sequence[Candidate],
-    feeders: dict[Origin, set[str]],
-    report: Report,
-) -> None:
+def _predecessor(
+    workspace: Workspace, feed: Feed, new: Origin, due: Sequence[Candidate], feeders: dict[Origin, set[str]]
+) -> Origin | None:
     ad_hoc, tables = remembered.recall(feed.project.folder), {each.match.table for each in due}
     same, doubtful = [], []
     for old in sorted(origin for origin in feeders if origin != new and _is_gone(feed, origin, new, ad_hoc)):
@@ -65,12 +74,11 @@ def _succeed(
         elif old.pipeline not in ad_hoc and feed.name not in ad_hoc:
             doubtful.append(old)
     if len(same) == 1:
-        renaming = Renaming(same[0], new, feed.settings.pattern, feed.settings.regex)
-        commit_renaming(synced, renaming, feeders[same[0]])
-        report.note(f"{described(new)} has taken over the files of {described(same[0])}, which is gone.")
-    elif (same or doubtful) and new not in feeders:
+        return same[0]
+    if (same or doubtful) and new not in feeders:
         old = (same or doubtful)[0]
         raise Misconfigured(_why_stopped(old, new, sorted(feeders[old] & tables or feeders[old])[0]))
+    return None
 
 
 def _was_run_here(workspace: Workspace, origin: Origin) -> bool:
@@ -101,16 +109,20 @@ def commit_renaming(synced: SyncedTarget, renaming: Renaming, tables: Collection
         synced.retry_on_conflict(commit)
 
 
-def described(origin: Origin) -> str:
-    return f'"{shown_name(origin.pipeline)}" from "{shown_name(origin.connection)}"'
+def described(origin: Origin, other: Origin) -> str:
+    """By the names in which it differs from `other`."""
+    pipeline, connection = f'pipeline "{shown_name(origin.pipeline)}"', f'connection "{shown_name(origin.connection)}"'
+    if origin.pipeline == other.pipeline:
+        return connection
+    return pipeline if origin.connection == other.connection else f"{connection} of the {pipeline}"
 
 
 def _why_stopped(old: Origin, new: Origin, table: str) -> str:
     kind = "connection" if old.pipeline == new.pipeline else "pipeline"
     command = shlex.join(["forebay", "rename", kind, shown_name(getattr(old, kind)), getattr(new, kind)])
     return (
-        f'The table "{table}" was fed by {described(old)}, which is not in the config, and {described(new)} '
-        "is new to it. Nothing was loaded, because their files might be doubled.\n"
-        f"If they are the same, run: {command}\n"
-        f"If they are not, run: {command} --unrelated"
+        f'The table "{table}" has files from the {described(old, new)}, which is no longer in the config. '
+        f"The {described(new, old)} may have the same files, so nothing was loaded.\n"
+        f"If it is the same source, run: {command}\n"
+        f"If it is another, run: {command} --unrelated"
     )

@@ -63,7 +63,7 @@ class LedgerSync:
                 receipts = None
         if receipts is None:
             if cursor:
-                state = "is older than the ledger" if head.incarnation else "is gone"
+                state = "has gone back to an earlier state" if head.incarnation else "is gone"
                 why = f'The table "{table}" {state}, so the files that it lacks are loaded again.'
                 self._forget(self._id, table, cursor, why)
             receipts = iter(target.receipts(table, 0) if head.incarnation else ())
