@@ -12,17 +12,24 @@ if TYPE_CHECKING:
 
 
 class Adapter:
-    """`config` is the adapter's own mapping, after `clean`. Relative paths in it start at `root_config["folder"]`."""
+    """The base of sources and targets.
+
+    `config` holds the adapter's own settings, as `clean` left them, and `root_config` the whole config. Relative paths
+    start at `root_config["folder"]`.
+    """
 
     schema: ClassVar[type[BaseModel] | None] = None
 
     def __init__(self, config: dict[str, Any], root_config: Mapping[str, Any]) -> None:
-        """Reaches nothing yet, and does not fail."""
+        """Store the settings. This must not connect to anything, or fail."""
         self.config, self.root_config = config, root_config
 
     @classmethod
     def clean(cls, config: dict[str, Any], root_config: Mapping[str, Any]) -> list[ValidationMessage]:
-        """Check `config` without reaching anything, and insert its defaults. By default, against `schema`."""
+        """Check `config` without connecting to anything, and insert its defaults.
+
+        This default validates it against `schema`.
+        """
         if cls.schema is None:
             return []
         import pydantic

@@ -23,7 +23,7 @@ def test_as_editors_save_it(user, content):
         (GOOD + "   table: x\n", ["line 4", "indentation"]),
         (GOOD + "    connections: [x]\n", ["line 4", 'duplicate key "connections"']),
         (GOOD + "    table: !!python/name:os.system\n", ["line 4", "not YAML"]),
-        ("pipelines: &a\n  p: *a\n", ["An alias stands inside"]),
+        ("pipelines: &a\n  p: *a\n", ["A YAML alias refers to"]),
         ("", ["`pipelines`"]),
         ("- a\n", ["`pipelines`"]),
         ("pipelines: {}\n", ["line 1", "cannot be empty"]),

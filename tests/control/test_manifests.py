@@ -66,5 +66,5 @@ def test_a_manifest_that_may_hide_a_file_is_refused(text, message):
 @pytest.mark.parametrize("count", ["many", "", "1.5", "-1"])
 def test_a_count_that_is_none_is_a_fault_of_its_file_alone(count):
     bad, good = read(f"file,rows,total\na.csv,{count},1\nb.csv,1,1\n")
-    assert bad.statement.fault == f'Line 2 of m.csv has "{count}" for rows, which is no whole number.'
+    assert bad.statement.fault == f'Line 2 of m.csv has "{count}" for rows, which is not a whole number.'
     assert not good.statement.fault

@@ -202,12 +202,12 @@ def test_a_late_key_does_not_overwrite_a_member():
 )
 def test_an_empty_list_gives_no_row_and_reports_its_members(empty):
     table = Table()
-    assert table.load(empty) == [] and "no row to hold" in table.notes
+    assert table.load(empty) == [] and "these values are not loaded" in table.notes
 
 
 def test_an_empty_list_of_another_name_needs_the_table_or_the_setting():
     empty = {"orders": [], "currency": "EUR"}
-    with pytest.raises(BadFile, match="one record or an envelope of none"):
+    with pytest.raises(BadFile, match="one record, or a reply with no records"):
         rows(empty)
     assert rows(empty, records="orders") == Table({"orders": BOTH}).load(empty) == []
 

@@ -182,7 +182,7 @@ def test_local_times_are_in_the_declared_zone():
 @pytest.mark.parametrize(
     "day, times, cause",
     [
-        ("2031-03-30", "01:30 02:30", "never was"),
+        ("2031-03-30", "01:30 02:30", "did not exist"),
         ("2031-10-26", "01:30 02:30 03:30", "came twice"),
         ("2031-10-26", "01:07 02:30 02:30 05:12", "came twice"),
         ("2031-10-26", "01:30 02:40 02:10 03:30 01:00", "came twice"),

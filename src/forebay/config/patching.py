@@ -26,7 +26,10 @@ WIDTH = 100
 
 
 def patched(text: str, data: dict[str, Any]) -> str:
-    """`text` is a mapping with LF line ends. Every comment stays. Raises Misconfigured rather than change more."""
+    """Edit the YAML in `text` so that it holds `data`, and keep every comment.
+
+    `text` must be a mapping with LF line ends. Raises Misconfigured if the edit would change anything else.
+    """
     text = text if text.endswith("\n") else text + "\n"
     edits = sorted(_YamlText(text).edits(data), key=lambda edit: edit[:2])
     for start, end, replacement in reversed(edits):

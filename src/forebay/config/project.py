@@ -77,7 +77,7 @@ class Project:
         try:
             data = resolve(data, (), unusable)
         except RecursionError:
-            raise BadConfig([Mistake((), "An alias stands inside the value that it names.")]) from None
+            raise BadConfig([Mistake((), "A YAML alias refers to a value that contains it.")]) from None
         if unset := unset_among(data, unusable) if offline else []:
             drop_unfit(data, unset)
         config, mistakes = None, []
@@ -100,7 +100,7 @@ class Project:
         return self.folder / STATE_FOLDER
 
     def make_state_folder(self) -> None:
-        """It holds copies of users' data, and a config often lives in a repository."""
+        """Make `.forebay/`, private and ignored by git, because it holds users' data and may lie in a repository."""
         with suppress(OSError):  # Whatever needs the folder says why it cannot be written.
             if not (ignore := self.state_folder / ".gitignore").exists():
                 make_private_folder(self.state_folder)
@@ -109,7 +109,7 @@ class Project:
                 make_private(self.state_folder.resolve())
 
     def pipelines(self, names: Sequence[str] = ()) -> dict[str, Pipeline]:
-        """Those that are named, or all."""
+        """The pipelines with these names, or all of them if none is named."""
         known = self.config.pipelines
         for name in names:
             if name not in known:

@@ -38,7 +38,7 @@ def recall(folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def remember(folder: Path, name: str, settings: dict[str, Any] | None) -> None:
-    """Secrets are left out. None forgets the pipeline."""
+    """Store a pipeline's settings, without their secrets. If `settings` is None, forget the pipeline."""
     before = recall(folder)
     after = {key: value for key, value in (before | {name: without_secrets(settings or {})}).items() if value}
     if json.dumps(after) != json.dumps(before):

@@ -36,7 +36,7 @@ def resolve(value: Any, path: KeyPath, unusable: dict[KeyPath, str]) -> Any:
 
 
 def is_secret(keys: KeyPath) -> bool:
-    """`keys` start inside a pipeline, or at the top of the config."""
+    """Whether the setting at `keys` is a secret. The keys start inside a pipeline, or at the top of the config."""
     if keys == ("schema", "mask_key"):
         return True
     if not keys or (keys[0] in _ABOUT_COLUMNS and keys[1:2] != ("options",)):

@@ -51,7 +51,7 @@ class Paths:
 
 
 def tidy(path: str) -> str:
-    """With `/` between folders, and without any `./`."""
+    """The path with `/` between its folders, and without any `./`."""
     return "/".join(part for part in path.replace("\\", "/").split("/") if part not in ("", "."))
 
 

@@ -26,7 +26,7 @@ class ManifestLine(NamedTuple):
 
 
 def read_manifest(content: Content, path: str, settings: Manifest, limits: Limits) -> list[ManifestLine]:
-    """Raises BadFile unless every row can be read, since a row that was passed over would be a file that is missed."""
+    """The manifest's rows. Raises BadFile if any cannot be read, because skipping a row would hide a missing file."""
     if content.size > LARGEST:
         raise BadFile("The manifest is over 64 MiB.", remedy="Check that `control.manifest.pattern` fits no data file.")
     is_numbered = bool(re.fullmatch(r"column_[0-9]+", settings.file))
@@ -75,7 +75,7 @@ def _statement(cells: Mapping[str, str], settings: Manifest, path: str, line: in
 
     def fault(column: str, expected: str) -> Statement:
         return Statement(
-            path, fault=f'Line {line} of {path} has "{cells[column][:80]}" for {column}, which is no {expected}.'
+            path, fault=f'Line {line} of {path} has "{cells[column][:80]}" for {column}, which is not a {expected}.'
         )
 
     counts: list[int | None] = []

@@ -25,7 +25,10 @@ class Destination(Adapter):
         raise NotImplementedError
 
     def expect(self, key: str, local_path: str, size: int) -> None:
-        """A hint that a file of `size` is being written at `local_path`, for `put`. It never fails or shows."""
+        """A hint that a file of `size` is being written at `local_path`, so that an upload for `put` can start early.
+
+        It never raises, and has no effect that a reader could see.
+        """
 
     def read(self, key: str) -> Iterator[bytes] | None:
         """The object's bytes in pieces, or None if there is none."""

@@ -20,7 +20,7 @@ def check_object_key(key: str) -> None:
 
 def check_windows_name(key: str) -> None:
     if _NOT_ON_WINDOWS.search(key):
-        raise BadFile(f'Its destination "{key}" is no name for a file on Windows.', remedy=_REMEDY)
+        raise BadFile(f'Its destination "{key}" is not a valid file name on Windows.', remedy=_REMEDY)
 
 
 def check_key(key: str) -> None:

@@ -14,7 +14,7 @@ _INSIDE_JINJA_MARK = re.compile(r"(?<=\{)(?=[{%#])|(?<=[}%#])(?=\})")
 
 
 def has_jinja(text: str) -> bool:
-    """dbt would run such text as a template."""
+    """Whether dbt would run the text as a template."""
     return bool(_JINJA.search(text))
 
 
@@ -24,7 +24,7 @@ class Spelling:
     dialect: Dialect
 
     def name(self, column: str) -> str:
-        """Quoted. In a lake it is not, since engines differ in their quotes."""
+        """The column's name, quoted. For a lake it is not quoted, because engines differ in their quotes."""
         return self.dialect.name(column) if self.system else column
 
     def stored_name(self, column: str) -> str:
@@ -32,7 +32,7 @@ class Spelling:
         return self.dialect.name(column)[1:-1]
 
     def can_name(self, column: str) -> bool:
-        """dbt puts quotes around a name, and escapes nothing in it."""
+        """Whether dbt can name this column. It puts quotes around a name, but escapes nothing inside."""
         return not has_jinja(column) and self.stored_name(column).lower() == column.lower()
 
     def type(self, column: Column) -> str:

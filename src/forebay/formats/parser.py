@@ -16,11 +16,12 @@ from forebay.model.options import FormatOptions, Limits
 class Document:
     """What a parser is given."""
 
-    name: str  # A hint at most: content decides
+    name: str  # The file's name. It is only a hint, and the content decides the format
     content: Content  # Already unpacked
-    options: FormatOptions = field(default_factory=FormatOptions)  # Every one that is set overrides a guess
+    options: FormatOptions = field(default_factory=FormatOptions)  # Each one that is set overrides a guess
     limits: Limits = field(default_factory=Limits)
-    usual: Mapping[str, Any] = field(default_factory=dict)  # The contract's dialect, which settles close calls only
+    # How the table's first file was written. It only breaks ties
+    usual: Mapping[str, Any] = field(default_factory=dict)
     columns: frozenset[str] = frozenset()  # The names of the table's columns, if it exists
     strict: bool = False  # Whether the table refuses a file that would add a column
     header_fields: Mapping[str, str | None] = field(default_factory=dict)  # The named groups of its header record
@@ -32,18 +33,18 @@ class Parser:
     max_bad_rows: ClassVar[int | str] = 0  # Unless the pipeline says otherwise
 
     def __init__(self, document: Document) -> None:
-        """Sniff. The cost does not grow with the document, where the format allows."""
+        """Detect how the document is written. Where the format allows, read only a sample of it."""
         self.document = document
-        self.dialect: dict[str, Any] = {}  # The `FormatOptions` that pin each guess, as JSON. Always has `type`
-        self.settled: dict[str, Any] = {}  # The keys of the dialect that an existing contract takes from this file
+        self.dialect: dict[str, Any] = {}  # Each guess as the `FormatOptions` key that would set it. Always has `type`
+        self.settled: dict[str, Any] = {}  # The keys of the dialect that this file adds to an existing contract
         self.names: list[str] | None = None  # The column names as written, if the file has them
-        self.notes: list[str] = []  # Each unusual guess and left-out line. Whole only once `batches` has ended
+        self.notes: list[str] = []  # Each unusual guess and left-out line. Complete once `batches` has ended
         self.sheet: str | None = None
         self.records_start: int | None = None  # The offset of the first record, if the file can grow by lines
         # These three are only for a parser that has a `sheet`.
         self.sheet_columns: list[str] = []  # As `names`, but numbered if there is no header
-        self.apart = False  # It is hidden or a cover, so it is not taken for more of the first sheet's rows
-        self.workbook_notes: list[str] = []  # About the sheets that have no parser
+        self.apart = False  # The sheet is hidden or a cover, so it never joins the first sheet's table
+        self.workbook_notes: list[str] = []  # Notes on the sheets that are not loaded
 
     @classmethod
     def recognises(cls, document: Document, head: bytes) -> bool:
@@ -60,13 +61,14 @@ class Parser:
         raise NotImplementedError
 
     def keep_numbers(self, chosen: Sequence[bool]) -> None:
-        """Have the chosen `sheet_columns` give the numbers that are stored, even where a cell's format pads them."""
+        """Keep the chosen `sheet_columns` as numbers, even where a cell's format pads them with zeros like a code."""
 
     def read_alike(self, files: Sequence[bytes]) -> tuple[Batch, list[int]] | None:
-        """A short cut for other small files: their rows as one batch, and how many each gave.
+        """Parse several other small files at once, for speed. Return their rows as one batch, and the count for each.
 
-        Only if each, read alone, would give this parser's dialect and names, the same rows and lines, at least one
-        row, no reject, and no notes but `alike_notes`. Otherwise None, which is always a correct answer.
+        Return None unless the result is exactly what reading each file alone would give. Each file must also have this
+        parser's dialect and names, at least one row, no reject, and no notes except `alike_notes`. None is always a
+        correct answer.
         """
         return None
 

@@ -22,7 +22,10 @@ def marks(count: int) -> str:
 
 
 class Database(ABC):
-    """Statements have `?` for each parameter. Connections commit each statement unless `begin` was called."""
+    """A pool of connections to one database.
+
+    Statements have `?` for each parameter. Connections commit each statement unless `begin` was called.
+    """
 
     faults: ClassVar[tuple[type[Exception], ...]]
     words: ClassVar[dict[str, str]]  # How this database spells the placeholders in `tables`
@@ -67,7 +70,10 @@ class Database(ABC):
         return f"{self.key(column)} = {self.key('?')}"
 
     def through(self, index: str) -> str:
-        """Words after the files table that pick its index: key, tally or newest. For a planner with no statistics."""
+        """The SQL hint that picks an index of the files table: key, tally or newest.
+
+        It helps a planner without statistics.
+        """
         return ""
 
     def run(self, connection: Any, statement: str, parameters: Row = ()) -> Any:
@@ -87,7 +93,7 @@ class Database(ABC):
         """Leave no trace of overwritten rows on the disk. A server sees to that in its own time."""
 
     def insert(self, connection: Any, into: str, columns: Sequence[Iterable[Any]], on_conflict: str) -> None:
-        """Many rows to a statement, as each statement costs a wait for Python's lock or for the network."""
+        """Insert many rows with each statement, because every statement waits for Python's lock or for the network."""
         cells, width = list(chain.from_iterable(zip(*columns, strict=False))), len(columns)
         for start in range(0, len(cells), width * _ROWS_AT_ONCE):
             some = cells[start : start + width * _ROWS_AT_ONCE]

@@ -23,7 +23,7 @@ class Update:
 
 @dataclass(frozen=True)
 class FileFilter:
-    """Which files. What is left out does not narrow."""
+    """Selects files. A field that is not set matches every file."""
 
     pipeline: str | None = None
     statuses: Collection[Status] = ()
@@ -58,11 +58,14 @@ class Ledger(ABC):
 
     @abstractmethod
     def record(self, update: Update) -> None:
-        """All of it at once where the store has transactions. Elsewhere, a crash leaves only a start of it."""
+        """Write the update, atomically if the store has transactions.
+
+        Otherwise a crash may leave only its first part.
+        """
 
     @abstractmethod
     def stamp_pages(self, pipeline: str, connection: str) -> Iterator[dict[str, str]]:
-        """Path to stamp, for the files whose status is not in UNRESOLVED, some thousands at a time."""
+        """The stamp of each file whose status is not in UNRESOLVED, by path, some thousands at a time."""
 
     def stamps(self, pipeline: str, connection: str) -> dict[str, str]:
         """All of `stamp_pages` at once."""
@@ -83,14 +86,14 @@ class Ledger(ABC):
     def files(
         self, which: FileFilter, order: Literal["path", "newest"] = "path", limit: int | None = None, offset: int = 0
     ) -> Iterator[FileState]:
-        """By pipeline, path and connection, or by `updated_at` from the newest."""
+        """The matching files, ordered by pipeline, path and connection, or else with the last updated first."""
 
     @abstractmethod
     def count(self, which: FileFilter) -> int: ...
 
     @abstractmethod
     def tallies(self) -> list[Tally]:
-        """Quick with a million files."""
+        """Count the files by pipeline, table and status. This must be quick even with a million files."""
 
     @abstractmethod
     def days(self, pipeline: str, since: str) -> list[Day]:
@@ -135,7 +138,7 @@ class Ledger(ABC):
         event: str | None = None,
         limit: int = 1000,
     ) -> list[Event]:
-        """The newest that match, oldest first."""
+        """The newest `limit` events that match, in the order in which they happened."""
 
     @abstractmethod
     def untold(self, channel: str, limit: int) -> list[Event]:
@@ -150,7 +153,7 @@ class Ledger(ABC):
 
     @abstractmethod
     def values(self, keys: Collection[str]) -> dict[str, Any]:
-        """Those of `keys` that have a value."""
+        """The stored values, by key. Keys without one are left out."""
 
     @abstractmethod
     def values_under(self, prefix: str) -> dict[str, Any]: ...
@@ -168,7 +171,7 @@ class Ledger(ABC):
 
     @abstractmethod
     def leases(self, prefix: str = "") -> Mapping[str, str]:
-        """Name to owner, for the leases that are not free."""
+        """The owner of each lease that is held, by the lease's name."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -103,7 +103,7 @@ class MongoSession:
 
 
 def write(collection: Collection[Document], operations: Iterable[Any]) -> None:
-    """In order, so that a crash leaves only a start of them."""
+    """Apply the operations in order, so that a crash leaves only the first of them."""
     for chunk in chunks(operations):
         raced = None
         while chunk:

@@ -44,7 +44,10 @@ AS $$ SELECT sha256(decode(replace($1, E'\\', E'\\\\'), 'escape')) $$
 
 class PostgresLedgerSession(psycopg.Connection[Any]):
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
-        """A frozen server, or a proxy with none behind it, keeps the socket alive and enforces no time-out."""
+        """Wait with a time-out of our own.
+
+        A frozen server or a dead-end proxy keeps the socket alive, and enforces none.
+        """
         start = time.monotonic()
         try:
             return super().wait(gen, interval, timeout or LONGEST_SILENCE)
@@ -110,7 +113,7 @@ class Postgres(Database):
         return connection.execute(query).rowcount > 0
 
     def prepare(self, connection: PostgresLedgerSession) -> None:
-        """A published table refuses UPDATE and DELETE unless a subscriber can tell its rows apart."""
+        """Give published tables a replica identity, without which they refuse UPDATE and DELETE."""
         keyless = connection.execute(
             "SELECT oid::regclass::text FROM pg_class c WHERE starts_with(relname, 'forebay_ledger_') "
             "AND relkind = 'r' AND relnamespace = quote_ident(current_schema())::regnamespace AND relreplident = 'd' "

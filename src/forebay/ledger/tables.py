@@ -74,7 +74,7 @@ def definitions(words: Mapping[str, str], key: Callable[[str], str]) -> list[str
 
 
 class RowCodec(Generic[T]):
-    """A noun's fields as columns. It works a column at a time, so that plain text costs no step per cell."""
+    """Converts between a model class and rows. It works a column at a time, so plain text costs no step per cell."""
 
     def __init__(self, noun: type[T], fields: Mapping[str, Kind]) -> None:
         self._noun: type[T] = noun

@@ -24,7 +24,8 @@ class FileEntry:
     size: int
     mtime: float
     etag: str | None = None
-    growing: bool = field(default=False, compare=False, repr=False)  # Under `tail`: any later version will do as a copy
+    # Under `tail`: `copy` may fetch any later version of the file.
+    growing: bool = field(default=False, compare=False, repr=False)
     changed_ns: int = field(default=0, compare=False, repr=False)  # A local file's change time, which no writer can set
 
     @classmethod
@@ -36,14 +37,14 @@ class FileEntry:
 
     @property
     def stamp(self) -> str:
-        """Equal for as long as the file is not worth another look."""
+        """The file's size, times and ETag as one string. The file is read again only when this changes."""
         if self.changed_ns:
             return f"{self.size}:{round(self.mtime * 1e6)}:@{self.changed_ns}"
         return f"{self.size}:{round(self.mtime * 1e6)}:{self.etag or ''}"
 
 
 def version_of(stamp: str) -> str:
-    """A stamp without its change time. That time also moves with a rename or a `chmod`, so it proves no delivery."""
+    """The stamp without its change time, which also moves on a rename or `chmod` and so proves no new delivery."""
     start, found, changed_ns = stamp.partition(":@")
     return f"{start}:" if found and changed_ns.isdecimal() else stamp
 
@@ -71,7 +72,7 @@ class FileState:
     path: str
     status: Status
     table: str = ""  # An archive's tables are joined by ", "
-    stamp: str = ""  # Of the version that `status` speaks of
+    stamp: str = ""  # The stamp of the version that has this status
     digest: str = ""
     size: int = 0
     rows: int = 0  # What the target holds from this path, whatever the status
@@ -95,7 +96,7 @@ class FileState:
 
     @property
     def token(self) -> str:
-        """Stands for what a person saw of this file, so that an action can be refused once that has passed."""
+        """A checksum of this state. An action that carries it is refused if the state has changed since."""
         seen = self.status, version_of(self.stamp), self.digest, self.rows, self.loaded_at
         return f"{zlib.crc32(repr(seen).encode()):08x}"
 

@@ -1,4 +1,4 @@
-"""What a pass did, and how far one has come."""
+"""The report on a finished pass, and the progress of a running one."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ class TableReport:
     rejected: int = 0
     duplicates: int = 0
     undone: int = 0
-    changes: list[str] = field(default_factory=list)  # Of the contract
-    removed: int = 0  # Rows, by `undo` or by a correction
+    changes: list[str] = field(default_factory=list)  # The changes to its contract
+    removed: int = 0  # The rows that `undo` or a correction removed
     counts: dict[str, int] | None = None  # Of a keyed table: its rows `inserted`, `updated`, `deleted` and `unchanged`
 
 
 @dataclass
 class Note:
-    """Something that was guessed, left out or found, with the first file that it is about and how many are."""
+    """A remark on what was guessed, left out or found. `path` is the first file that it applies to, of `files`."""
 
     text: str
     path: str = ""
@@ -82,7 +82,7 @@ class Report:
         return found
 
     def count_once(self, receipt: Receipt) -> None:
-        """Tell of a receipt that a table has counted, so that the totals do not count its file again."""
+        """Record a receipt that a table has counted, so that the totals count its file only once."""
         key = receipt.kind, receipt.pipeline, receipt.connection, receipt.path, receipt.digest
         self._repeats[receipt.kind] += key in self._counted
         self._counted.add(key)
@@ -92,7 +92,7 @@ class Report:
         self._counted.clear()
 
     def note(self, text: str, path: str = "", each: bool = False) -> None:
-        """Files with the same note are counted, unless `each` is to be named."""
+        """Add a note. Files with the same note share one entry, unless `each` is set."""
         key = text, path if each else ""
         if (found := self._notes.get(key)) is None:
             found = self._notes[key] = Note(text, path)

@@ -14,7 +14,7 @@ class Statement(NamedTuple):
     checksum: str = ""  # In lower-case hex
     size: int | None = None
     rows: int | None = None
-    sums: Sequence[tuple[Sequence[str], str]] = ()  # Each total as written, after the columns that it may be of
+    sums: Sequence[tuple[Sequence[str], str]] = ()  # The columns that a total may refer to, and that total as written
     counts_header: bool = False  # `rows` includes the header
     fault: str = ""  # Why the control file's entry cannot be understood, as a whole sentence
 

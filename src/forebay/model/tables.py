@@ -1,4 +1,4 @@
-"""What a table holds, where it stands, and the record of each change to it."""
+"""A table's contract, its head, and the receipts that record each change to it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Column:
 
 @dataclass(frozen=True, slots=True)
 class Keying:
-    """How a keyed table follows from its files. Columns have the names that they have in the table."""
+    """The `write` settings by which a keyed table is derived. Columns are named as in the table."""
 
     table: str  # The user's table. Its versions and its history carry the same Keying
     mode: Literal["merge", "snapshot"]
@@ -47,10 +47,10 @@ class Keying:
 
 @dataclass(frozen=True, slots=True)
 class Contract:
-    """What a table holds, lineage aside."""
+    """A table's columns, apart from the lineage columns, and how its files are read."""
 
     columns: tuple[Column, ...]
-    dialect: dict[str, Any] = field(default_factory=dict)  # The prototype's `Parser.dialect`
+    dialect: dict[str, Any] = field(default_factory=dict)  # The `Parser.dialect` of the table's first file
     date: Literal["date", "timestamp"] | None = None  # The type of `_date`, if the table has it
     adopted: bool = False  # Someone else made the table, so files may not change its columns
     keying: Keying | None = None  # None for a table that is appended to
@@ -58,7 +58,7 @@ class Contract:
 
 @dataclass(frozen=True, slots=True)
 class Traits:
-    """What a target cannot hold, so that it is found with its line before the commit."""
+    """A target's limits. Files are checked against them before the commit, so that a message can name the line."""
 
     max_name_bytes: int = 255
     reserved_prefixes: tuple[str, ...] = ()  # Lower case
@@ -69,11 +69,14 @@ class Traits:
 
 @dataclass(frozen=True, slots=True)
 class Head:
-    """Where a table stands. Every commit compares and swaps it. The default is a table that forebay never wrote."""
+    """Identifies a table's latest commit. `Head()` stands for a table that forebay has never written.
+
+    A commit succeeds only if the head is still the one that its writer read.
+    """
 
     incarnation: str = ""  # New whenever the table is made or adopted
     seq: int = 0  # The number of the last receipt
-    token: str = ""  # Random for each commit, which tells a restored table from the one it was restored over
+    token: str = ""  # Random for each commit, so a restored table differs even where `seq` is the same
 
 
 @dataclass(slots=True)

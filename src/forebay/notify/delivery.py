@@ -1,4 +1,4 @@
-"""Takes untold events from the ledger to their channels: at least once, and never as a flood."""
+"""Takes unsent events from the ledger to their channels: at least once, and never as a flood."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def deliver(
     final: bool = False,
     owner: str | None = None,
 ) -> list[str]:
-    """Send what is untold, and return a problem for each channel that failed. What was not sent stays untold.
+    """Send the unsent events, and return a problem for each channel that failed. Its events are kept for later.
 
     A channel that is flooded or keeps failing is left alone for a while, unless this call is `final`. With an `owner`,
     each channel is leased, so that processes that share a ledger do not both send. Raises Transient if the ledger does.

@@ -14,7 +14,10 @@ _SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * 
 
 @dataclass(frozen=True)
 class Expectation:
-    """A fixed time that the clocks skip is due when they change. One that they repeat is due once, the first time."""
+    """A cron schedule in a time zone.
+
+    A fixed time that the clocks skip is due when they change. One that they repeat is due only the first time.
+    """
 
     schedule: str
     timezone: str
@@ -33,7 +36,7 @@ class Expectation:
         raise ValueError(f'The schedule "{self.schedule}" is never due.')
 
     def due_between(self, start: float, end: float) -> list[float]:
-        """After `start`, up to and including `end`."""
+        """The due times after `start`, up to and including `end`."""
         return list(takewhile(lambda due: due <= end, self.after(start)))
 
     def latest_due(self, start: float, end: float, enough: int) -> list[float]:

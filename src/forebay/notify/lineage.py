@@ -35,17 +35,17 @@ class Datasets(Protocol):
     def file(self, pipeline: str, connection: str, path: str) -> Dataset: ...
 
     def outputs(self, pipeline: str, table: str) -> list[Dataset]:
-        """The table itself comes first. Without a table, this is where the pipeline copies its files, if it does."""
+        """The table, and then any history table. Without a table, the place to which the pipeline copies its files."""
 
 
 def endpoint(url: str) -> str:
-    """A server's bare address stands for its usual endpoint."""
+    """The URL to post to. An address without a path gets OpenLineage's usual one."""
     parts = urlsplit(url.strip())
     return url if parts.path.strip("/") else parts._replace(path="/api/v1/lineage").geturl()
 
 
 def runs(events: Sequence[Event]) -> Iterator[list[Event]]:
-    """The files of one commit are one run, and so is each file that failed."""
+    """Group events into runs. The files of one commit are one run, and each file that failed is a run of its own."""
     groups: dict[tuple[str, ...], list[Event]] = {}
     for event in events:
         commit = event.id.rpartition("-")[0]  # The id of a receipt's event is its commit's token and its number.

@@ -11,7 +11,10 @@ from forebay.registry import require
 
 
 class Monitor:
-    """Listens while entered. `snapshot` is called for each request, on another thread. Port 0 is any free one."""
+    """A context manager that runs the server. It calls `snapshot` for each request, on another thread.
+
+    Port 0 stands for any free port.
+    """
 
     def __init__(self, host: str, port: int, snapshot: Callable[[], Snapshot]) -> None:
         self.host, self.port, self._snapshot = host, port, snapshot

@@ -55,7 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def log_message(self, format: str, *args: Any) -> None:
-        """A line for each scrape would bury the real log."""
+        """Log nothing, because a line for each scrape would bury the real log."""
 
     def _answer(self, route: str) -> Answer:
         if route not in ("/metrics", "/health"):

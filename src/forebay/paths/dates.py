@@ -54,7 +54,7 @@ class NameDate:
 
 
 class DateReader:
-    """Raises ValueError, with a message for the user, for a rule that cannot work."""
+    """Reads dates from paths by one rule. Raises ValueError, with a message for the user, if the rule cannot work."""
 
     def __init__(self, rule: DateRule, pipeline_regex: str | None = None) -> None:
         self._rule = rule

@@ -129,7 +129,10 @@ class Selector:
         )
 
     def is_manifest(self, path: str) -> bool:
-        """A wide glob also fits a manifest's own checksum file, its done marker and its unfinished upload."""
+        """Whether it is a manifest.
+
+        Its checksum file, done marker and unfinished upload are not, even if the glob fits.
+        """
         if not (self._manifest and self._manifest(path) and is_data(path, asked_for=True)):
             return False
         return not any(other.search(path) for other in (self._any_checksum, self._any_marker) if other)
@@ -157,7 +160,7 @@ def is_versions_table(table: str) -> bool:
 
 
 def values(connection: str, path: str, groups: dict[str, str]) -> dict[str, str]:
-    """What templates know of a file."""
+    """The values of the template variables for a file."""
     name = path.rpartition("/")[2]
     return {"name": name, "stem": stem(name), "path": path, "connection": connection} | groups
 

@@ -14,7 +14,7 @@ def variables(template: str) -> list[str]:
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    """One pass, so a `${...}` in a file's name stays text. A variable without a value gives nothing."""
+    """Fill in the variables, in one pass so that a `${...}` in a file's name stays text. Unset ones become empty."""
     return _VARIABLE.sub(lambda found: values.get(found[1], ""), template)
 
 

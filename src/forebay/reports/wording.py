@@ -73,7 +73,7 @@ _REPLACEMENTS = list(_PLAIN_WORDS.values())
 
 
 def for_sender(reason: str) -> str:
-    """A reason in plain words. Of what follows its cause, the advice that names a setting is left out."""
+    """A reason, reworded for the sender. Advice that names one of forebay's settings is left out."""
     cause, *advice = _SENTENCE.findall(reason) or [""]
     useful = [each for each in advice if not re.search(_SETTING, re.sub(_QUOTED, "", each))]
     return _JARGON.sub(_plain_words, "".join([cause, *useful]))
@@ -126,7 +126,7 @@ def verdict(file: FileCheck) -> tuple[str, str]:
 
 
 def visible(text: str) -> str:
-    """A character that would not show, or would turn the text around, is spelt out: it may well be the fault."""
+    """Spell out characters that are invisible or reverse the text, since they may well be the fault."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -21,7 +21,7 @@ def form_of(path: Path) -> Callable[[Sequence[FileCheck]], Iterator[str]]:
 
 
 def write_report(files: Sequence[FileCheck], path: Path) -> None:
-    """The report gets its name once it is whole. Raises OSError."""
+    """Write the report, and give it its name only once it is whole. Raises OSError."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with draft.open("w", encoding="utf-8", newline="") as file:

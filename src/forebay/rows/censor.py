@@ -42,7 +42,10 @@ class Censor:
             self._allowed = self._allowed._replace(names=self._allowed.names | set(filter(None, names)))
 
     def meet(self, headings: list[str]) -> None:
-        """A file's headings may be a row of values. They are told only if the protected columns are among them."""
+        """Let messages quote the file's headings, but only if the protected columns are among them.
+
+        Otherwise the headings may be a row of values.
+        """
         if not self._is_on or headings == self._met:
             return
         self._met, rules = headings, self._settings.schema_rules
@@ -67,7 +70,10 @@ class Censor:
         return Reject(reject.line, "", self.text(reject.reason), column, None, reject.unfinished, faults)
 
     def dialect(self, dialect: dict[str, Any]) -> dict[str, Any]:
-        """The path to a file's records is made of its keys, and some files have a person's address for a key."""
+        """The dialect, made safe to show.
+
+        The path to a file's records is made of its keys, which may be personal data.
+        """
         if self._is_on and is_no_name(str(dialect.get("options", ""))):
             return {key: value for key, value in dialect.items() if key != "options"}
         return dialect
@@ -85,7 +91,7 @@ class Censor:
 
     @contextmanager
     def guarding(self) -> Iterator[None]:
-        """Puts a clean error in the place of any that is raised inside. A stack trace shows code, and no values."""
+        """Replace any error that is raised inside with a censored one. Its stack trace shows code, but no values."""
         try:
             yield
         except Exception as error:

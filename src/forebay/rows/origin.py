@@ -18,7 +18,7 @@ class RowOrigin(NamedTuple):
 
     @property
     def file(self) -> str:
-        """As the `_file` column has it."""
+        """The value for the `_file` column."""
         return f"{self.path}/{self.member}" if self.member else self.path
 
     @property

@@ -21,7 +21,7 @@ _TYPED = re.compile(r"0|-?[1-9][0-9]*|true|false|[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T
 
 
 def with_column(batch: Batch, field: pa.Field, values: Sequence[str | None], counts: Sequence[int]) -> Batch:
-    """The batch has `counts` rows of each of several files, and each file gives one of `values`."""
+    """Add a column to a batch that has `counts` rows from each of several files. `values` has one for each file."""
     column = pa.array(values, pa.string()).take(np.repeat(np.arange(len(values)), counts))
     return replace(batch, data=batch.data.append_column(field, column))
 
@@ -59,9 +59,9 @@ class PartitionColumns:
         for key in filter(snake_case, self._files[0]):
             (name,) = Names(self._columns, self._terms).of([key])
             if name in taken:
-                self._note(f'The file has its own column "{name}", so the folder "{key}=" gives none.')
+                self._note(f'The file has its own column "{name}", so the folder "{key}=" is ignored.')
             elif self._frozen and name not in in_table:
-                self._note(f'The table has no column "{name}" and may not gain one, so the folder "{key}=" gives none.')
+                self._note(f'The table has no column "{name}" and may not gain one, so the folder "{key}=" is ignored.')
             else:
                 keys.append(key)
                 taken.add(name)

@@ -56,7 +56,7 @@ def unit_named(text: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def affixes_of(shape: str, declared: bool) -> Affixes | None:
-    """None if the shape, in which every digit is a 9, is not that of an amount."""
+    """The affixes of a cell's shape, in which every digit is a 9. None if it is not the shape of an amount."""
     found = _PARTS.fullmatch(shape) if len(shape) <= _LONGEST else None
     if not found:
         return None
@@ -98,7 +98,10 @@ def _are_amounts(shapes: list[str]) -> bool:
 
 
 def stripped(cells: pa.Array, declared: bool, fractional: bool = False) -> Stripped:
-    """A declared column also loses its leading zeros. A `fractional` one is known to hold more than whole numbers."""
+    """Take the affixes off the cells. A declared column also loses its leading zeros.
+
+    A `fractional` column is known to hold more than whole numbers.
+    """
     shapes, shape_of = shapes_of(cells)
     bracketed = {shape for shape in shapes if _BRACKETED.fullmatch(shape)}
     if bracketed and not (fractional or _are_amounts(shapes)):

@@ -39,7 +39,10 @@ class BadRows:
             raise self._refusal(f"More than {self.allowed} of the rows are bad")
 
     def close(self, rows: int) -> None:
-        """A share can be judged only once all of the `rows` that are good have been counted."""
+        """Raise BadFile if the share of bad rows is too high.
+
+        That is known only once all the good `rows` are counted.
+        """
         if self._share is not None and self.count > self._share * (rows + self.count):
             raise self._refusal(f"{self.count:,} of {rows + self.count:,} rows are bad, which is over {self.allowed}")
 

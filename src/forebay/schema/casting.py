@@ -100,7 +100,10 @@ def _hold_numbers(reading: ColumnReading, arrow: pa.DataType) -> pa.Array:
 
 
 def type_faults(column: Column, reading: ColumnReading, lost: Vector, change: str) -> Iterator[BadValues]:
-    """`change` tells how this column's type can be changed. A row that has several faults has the best one first."""
+    """The rows whose values do not fit the column's type. A row with several faults gets the most helpful first.
+
+    `change` is the advice on how to change the type.
+    """
     name, remedy = column.name, f"Send a corrected file, or {change}."
     for reason, rows in reading.reasons.items():
         if len(rows):
@@ -161,7 +164,7 @@ def _style_reason(reading: ColumnReading) -> Reason:
 
 
 def limit_faults(column: Column, values: pa.Array, traits: Traits) -> Iterator[BadValues]:
-    """What the type allows but the table does not."""
+    """The values that fit the type, but exceed a limit of the column or the target."""
     name, limit = column.name, column.max_length
     if column.required and values.null_count:
         rows = np.flatnonzero(~present(values))

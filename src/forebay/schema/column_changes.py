@@ -117,7 +117,7 @@ def misspelt_rules(survey: FileColumns) -> list[str]:
     """Notes for a table's later files. A rule that resembles no column may be meant for another table."""
     ruled = [name for name, each in survey.terms.rules.columns.items() if getattr(each, "has_rules", False)]
     return [
-        f'`schema.columns` has rules for "{name}", which is no column, so they check nothing.{hint}'
+        f'`schema.columns` has rules for "{name}", but there is no such column, so they check nothing.{hint}'
         for name in survey.selection.unknown(ruled)
         if (hint := suggest(snake_case(name), survey.known))
     ]

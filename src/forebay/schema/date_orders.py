@@ -91,7 +91,7 @@ def _starts_a_month(days: Vector) -> Vector:
 
 @dataclass(slots=True)
 class OrderEvidence:
-    """It is gathered batch by batch, and does not depend on where the batches end."""
+    """What a column shows about its order of day, month and year. It does not depend on where the batches end."""
 
     fits: list[frozenset[Order]] = field(default_factory=list)  # The orders that a cell allows, as they first appear
     spreads: dict[Order, Spread] = field(default_factory=dict)
@@ -113,7 +113,7 @@ class OrderEvidence:
                 self.spreads[order] = spread
 
     def possible(self) -> set[Order]:
-        """The orders that are left. Where cells contradict each other, the earlier ones have their way."""
+        """The orders that are still possible. Where cells contradict each other, the earlier ones win."""
         orders = set(ORDERS)
         # One impossible date, such as 31/04/20, must not turn a column whose years plainly come last.
         if self._is_scattered(YEAR_FIRST, self._nearly_fitting()):

@@ -234,7 +234,9 @@ def _move_to_utc(micros: Vector, local: Vector, timezone: str) -> dict[Reason, V
     skipped, repeated = np.zeros((2, len(micros)), bool)
     micros[local], skipped[local], repeated[local] = instants
     return {
-        Reason(f"never was in {timezone}, as the clocks went forward", f"Check `timezone`. {_CLOCK_CHANGE}"): skipped,
+        Reason(
+            f"did not exist in {timezone}, as the clocks went forward", f"Check `timezone`. {_CLOCK_CHANGE}"
+        ): skipped,
         Reason(f"came twice in {timezone}, as the clocks went back", _CLOCK_CHANGE): repeated,
     }
 

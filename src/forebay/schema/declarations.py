@@ -30,7 +30,7 @@ def declared_columns(terms: Terms) -> dict[str, DeclaredColumn]:
 
 
 def with_settings(column: Column, declared: DeclaredColumn) -> Column:
-    """The column with the formats that the settings give it. One that is taken out of the settings no longer holds."""
+    """The column with the formats from its settings. A format that has been removed from the settings is dropped."""
     formats = {key: value for key, value in column.formats.items() if key not in READING_KEYS}
     formats |= {key: value for key in (*READING_KEYS, "currency") if (value := getattr(declared, key)) is not None}
     return column if formats == column.formats else replace(column, formats=formats)

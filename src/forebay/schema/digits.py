@@ -12,7 +12,7 @@ NOT_FINITE = "NaN|nan|NAN|[-+]?(?:Infinity|Inf|inf|INF)"
 
 
 def measure(text: pa.Array) -> ColumnReading:
-    """For numbers in the plain spelling of `forebay.arrays.numerals`."""
+    """Count the digits of numbers that are in the plain spelling of `forebay.arrays.numerals`."""
     numerals = Numerals(text)
     wholes, scales = numerals.wholes, numerals.scales
     signs = Sign.EXPONENT if numerals.raised.any() else Sign.NONE
@@ -26,7 +26,7 @@ def measure(text: pa.Array) -> ColumnReading:
 
 
 def measure_typed(values: pa.Array) -> ColumnReading:
-    """For integers and decimals."""
+    """Count the digits of typed integers and decimals."""
     ends = pc.min_max(values)
     low, high = int(ends[0].as_py() or 0), int(ends[1].as_py() or 0)
     whole = len(str(max(high, -low))) if low or high else 0

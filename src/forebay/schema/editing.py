@@ -49,7 +49,7 @@ def _details(column: Column) -> dict[str, Any]:
 
 
 def edited(contract: Contract, document: dict[str, Any]) -> Edit:
-    """Raises Misconfigured for a mistake in `document`, which is an edited `describe(contract)`."""
+    """The edit that `document`, a changed `describe(contract)`, asks for. Raises Misconfigured for a mistake in it."""
     if not isinstance(document, Mapping) or not isinstance(document.get("columns"), Mapping):
         raise Misconfigured("The file needs `columns`, with a type for each name, as `forebay schema show` prints it.")
     _refuse_unknown(document, ("table", "columns", "rename"), "The file")

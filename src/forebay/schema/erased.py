@@ -68,7 +68,7 @@ def newest(remembered: Erasures, stored: Erasures) -> dict[str, ErasedValues]:
 
 
 def with_erasures(contract: Contract, erasures: Erasures) -> Contract:
-    """The very same contract if it has them already."""
+    """The contract with these erasures. If it has them already, the same object is returned."""
     columns = tuple(
         replace(column, formats=column.formats | {KEY: erasures[column.name]})
         if column.name in erasures and column.formats.get(KEY) != erasures[column.name]
@@ -79,7 +79,7 @@ def with_erasures(contract: Contract, erasures: Erasures) -> Contract:
 
 
 def no_values(mask_key: str | None = None, salt: str | None = None) -> ErasedValues:
-    """With `mask_key`, someone who can read the target still cannot try guesses against the hashes."""
+    """An empty set of erased values. With `mask_key`, even a reader of the target cannot test guesses against it."""
     values = ErasedValues(at=time.time(), salt=salt or os.urandom(16).hex(), hashes="")
     if mask_key:
         values["key_check"] = _key_check(values["salt"], mask_key)
@@ -101,7 +101,7 @@ def _split(hashes: str) -> frozenset[bytes]:
 
 
 class ErasedColumn:
-    """Knows one column's erased values when it meets them. Raises Misconfigured if their key is not at hand."""
+    """Recognises the erased values of one column. Raises Misconfigured if the key to their hashes is missing."""
 
     def __init__(self, name: str, stored: ErasedValues, mask_key: str | None) -> None:
         self._stored, self._hashes = stored, _split(stored["hashes"])

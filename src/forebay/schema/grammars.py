@@ -117,7 +117,7 @@ def _read_among_commas(text: pa.Array, written: pa.Array, way: Way, options: For
 
 
 def read_documents(cells: pa.Array) -> ColumnReading:
-    """Cells for a column that is json by contract. One that is no JSON document is a JSON string."""
+    """Read cells for a json column. A cell that is not a JSON document becomes a JSON string."""
     whole = pa.array([cell is not None and _is_document(cell) for cell in cells.to_pylist()], pa.bool_())
     return ColumnReading("json", as_json(pc.if_else(whole, cells, to_json(cells).storage)))
 

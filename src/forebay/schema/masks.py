@@ -23,20 +23,22 @@ _LOOKS_MASKED = {"hash": "^[0-9a-f]{64}$", "last4": r"(?s)^\*{4}(.{4})?$", "reda
 
 
 def masked(values: pa.Array, mask: Mask, key: str | None) -> pa.Array:
-    """Text, with NULL for NULL. Values that are not text are masked as `to_text` spells them."""
+    """The masked values as text, with NULL for NULL. Other types are first spelt as `to_text` does."""
     text = values if values.type == pa.string() else to_text(values)
     if mask == "redact":
         return only(pa.repeat(REDACTED, len(text)), present(text))
     if mask == "last4":
         return _last_four(text)
     if not key or key == FORGOTTEN_KEY:
-        raise Misconfigured("The mask `hash` needs `schema.mask_key`. One given as `${env:NAME}` is remembered.")
+        raise Misconfigured(
+            "The mask `hash` needs `schema.mask_key`. To have `load` remember it, write it as `${env:NAME}`."
+        )
     encoded = text.dictionary_encode()
     return _hmacs(encoded.dictionary, key).take(encoded.indices)
 
 
 def masked_once(values: pa.Array, mask: Mask, key: str | None) -> pa.Array:
-    """For saved rows, which may be from before or after the column got its mask."""
+    """Mask the values that are not masked yet. Saved rows may date from before or after the column got its mask."""
     text = values if values.type == pa.string() else to_text(values)
     is_masked = flags(pc.match_substring_regex(text, _LOOKS_MASKED[mask]))
     return pc.if_else(is_masked, text, masked(only(text, ~is_masked), mask, key))
@@ -87,7 +89,7 @@ def needs_masking(old: Column, new: Column) -> bool:
 
 
 def mask_clash(column: Column, mask: Mask | None, key: str | None, holds_values: bool, table: str = "TABLE") -> str:
-    """Why rows under this mask would not go with those that the table's column has, and what to do. Else ""."""
+    """A message if this mask differs from the one in the table's column, with what to do about it. Otherwise ""."""
     stored, name = mask_of(column), column.name
     if stored and not mask:
         cause = f'Column "{name}" is masked in the table, and `schema.mask` does not name it'

@@ -35,7 +35,7 @@ def table_name(name: str, traits: Traits) -> str:
 
 
 def run_together(name: str) -> str:
-    """`OrderId` and `ORDERID` differ only in case, but not so their snake_case forms."""
+    """A form of the name in which `OrderId` and `ORDERID` are equal, which their snake_case forms are not."""
     return re.sub(r"(?<![0-9])_|_(?![0-9])", "", snake_case(name))
 
 
@@ -136,10 +136,10 @@ class Names:
             elif heading[1] == 1 and (shared[own[heading]] > 1 or given != own[heading] or has_symbol(text)):
                 self.headers[given] = text
             if given != name:
-                why = "the target cannot hold its name" if given == own[heading] else "another has its name"
+                why = "the target cannot hold its name" if given == own[heading] else "its name is taken"
                 self.notes.append(f'Column "{text or name}" is loaded as "{given}", because {why}.')
 
 
 def has_symbol(text: str) -> bool:
-    """`fee $` and `fee %` are both `fee`."""
+    """Whether the heading has a symbol that its snake_case form loses, as `fee $` and `fee %` both become `fee`."""
     return any(char in "%#" or unicodedata.category(char) in ("Sc", "Sm") for char in text)

@@ -73,7 +73,7 @@ def is_exact(arrow: pa.DataType) -> bool:
 
 
 def storable(arrow: pa.DataType) -> pa.DataType:
-    """With text for the leaves that never had a value, and json for the structs that never had a field."""
+    """A type that a table can store: leaves that never had a value become text, and structs without fields json."""
     if pa.types.is_struct(arrow):
         return pa.struct([(field.name, storable(field.type)) for field in arrow]) if arrow.num_fields else JSON
     if pa.types.is_map(arrow):
@@ -84,7 +84,7 @@ def storable(arrow: pa.DataType) -> pa.DataType:
 
 
 def widen(array: pa.Array, arrow: pa.DataType) -> pa.Array:
-    """In a type that is known to hold every value."""
+    """Cast the array to a type that is known to hold every value."""
     if array.type == arrow:
         return array
     if array.null_count == len(array):

@@ -15,7 +15,7 @@ from forebay.schema.numbers import read_numbers, read_plain_numbers
 from forebay.schema.reading import ColumnReading, Reason, Sign, Way
 
 _NOT_DIGITS = Reason(
-    "has more than digits, and the column has `implied_decimals`",
+    "is not plain digits, which `implied_decimals` requires",
     "Send a corrected file, or remove `implied_decimals` from `schema.columns`.",
 )
 

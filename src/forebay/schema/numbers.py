@@ -44,7 +44,10 @@ def number_pattern(mark: str, thousands: str | None) -> re.Pattern[str]:
 
 
 def read_numbers(cells: pa.Array, style: Style, thousands: str | None, exponents: bool = False) -> ColumnReading:
-    """With no style, it takes the first that the cells prove. `exponents` makes a number of `12E3`."""
+    """Read cells as numbers. Without a `style`, use the first that the cells prove.
+
+    With `exponents`, `12E3` is a number rather than a code.
+    """
     shapes, shape_of = shapes_of(cells, leading_zeros=True)
 
     def having(pattern: re.Pattern[str]) -> Vector:

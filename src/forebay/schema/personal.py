@@ -32,7 +32,10 @@ _ENOUGH = 0.6  # The share of a column's values that must have the shape
 
 @lru_cache(maxsize=4096)
 def kind_named(name: str) -> Kind | None:
-    """What a column with this name holds, as `Email 2` and `billing_phone` show and `card_type` does not."""
+    """The kind of personal data that a name suggests.
+
+    `Email 2` and `billing_phone` suggest one, and `card_type` none.
+    """
     words = snake_case(name).rstrip("_0123456789")
     return next((kind for kind, named in _WORDS.items() if re.fullmatch(f"(?:.*_)?(?:{named.pattern})", words)), None)
 

@@ -17,7 +17,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def to_text(array: pa.Array) -> pa.Array:
-    """Bytes that are no UTF-8 have no text, and give NULL."""
+    """Spell the values as text. Bytes that are not valid UTF-8 give NULL."""
     arrow = array.type
     if isinstance(arrow, pa.JsonType):
         return _unquoted(array.storage)

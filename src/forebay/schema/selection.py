@@ -17,7 +17,10 @@ _STRONGEST_FIRST: tuple[Mask, ...] = ("redact", "hash", "last4")
 
 
 class Selection:
-    """A setting names a column as the table does, or as the file does, in any letter case or spelling."""
+    """Matches the names in the settings to a file's columns.
+
+    A setting names a column as the table does, or as the file does, in any letter case or spelling.
+    """
 
     def __init__(self, names: Names, known: Collection[str], terms: Terms) -> None:
         """`known` are the table's columns. `names` learns of the file's as it is read."""

@@ -32,11 +32,13 @@ def new_delimiter_mark(contract: Contract | None, terms: Terms) -> str | None:
 
 
 class Styles:
-    """A setting comes first. Dates then follow the contract, then their own column, and last the other columns.
+    """Chooses the style of each column in one file. A setting always comes first.
 
-    A file may change its decimal mark, so numbers follow their own column's proof, then a change of mark in the other
-    columns, then their column in the contract, then the rest of the file, then the rest of the contract, and last the
-    clues of their own column and the delimiter.
+    For dates, the contract comes next, then the column's own cells, and last the other columns.
+
+    A file may change its decimal mark, so numbers have another order. After a setting come: proof in the column itself,
+    a change of mark in the other columns, the column's mark in the contract, the rest of the file, the rest of the
+    contract, and last the clues from the column and the delimiter.
     """
 
     def __init__(

@@ -16,7 +16,10 @@ from forebay.schema.date_orders import only_swapped_fit
 def has_swapped_dates(
     rows: pa.RecordBatch, counts: Sequence[int], contract: Contract, name_date: Callable[[int], str]
 ) -> bool:
-    """The `rows` are typed, and each file gave `counts` of them. `name_date` is asked about a file by its position."""
+    """Whether any of the files has its days and months swapped.
+
+    The `rows` are typed, and each file gave `counts` of them. `name_date` is asked about a file by its position.
+    """
     starts = np.cumsum([0, *counts[:-1]])
     for column in contract.columns:
         if "day_first" not in column.formats or column.name not in rows.schema.names:

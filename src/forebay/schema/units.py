@@ -18,7 +18,10 @@ KEYS = ("currency", "percent")  # Of a column's formats
 
 
 class Units:
-    """A new column takes the first unit that it meets, and one that had no currency takes the first currency."""
+    """The unit of one column.
+
+    A new column takes the first unit that it meets, and one that had no currency takes the first currency.
+    """
 
     def __init__(self, formats: Mapping[str, Any], new: bool, declared: bool) -> None:
         self._new, self._declared = new, declared
@@ -56,7 +59,10 @@ class Units:
         return others | ({"percent": True} if self.unit == PERCENT else {"currency": self.unit})
 
     def strays(self, reading: ColumnReading, typed: bool) -> Iterator[tuple[Reason, Vector]]:
-        """The rows in another unit. A `typed` number is a share as it stands, as in a workbook."""
+        """The rows that are in another unit.
+
+        A `typed` number counts as a fraction already, as a workbook's percentages do.
+        """
         for unit, rows in reading.units.items():
             if unit == PERCENT and unit != self.unit and not self._declared:
                 yield _PERCENTAGE, np.flatnonzero(rows)

@@ -28,7 +28,10 @@ _FIELD = re.compile(r'"((?:[^"\\]|\\.)*)":')  # A field's name in a nested type
 def refuse_unprotected(
     loaded: Mapping[str, Column], known: Collection[str], selection: Selection, rules: SchemaRules
 ) -> None:
-    """`loaded` are the file's columns that the table is to get, and `known` those that it has. Raises BadFile."""
+    """Raise BadFile if a protected column may be about to load unprotected.
+
+    `loaded` are the file's columns that the table is to get, and `known` are those that it has.
+    """
     if rules.only and not loaded.keys() - {SHEET}:
         raise BadFile("It has none of the columns in `schema.only`.", remedy=_CHECK_HEADER)
     named = {SHEET, *map(selection.find, (*rules.columns, *rules.mask, *(rules.only or ())))}
@@ -46,7 +49,7 @@ def refuse_unprotected(
             if holder := _holder_of(written, unnamed):
                 raise BadFile(
                     f'{lacks}. That may be a field inside "{holder}", and only whole columns can be protected.',
-                    remedy=f'Name "{holder}" itself, or lift the field out with a transform.',
+                    remedy=f'Protect "{holder}" itself, or move the field to a column with a transform.',
                 )
             if new:
                 raise BadFile(

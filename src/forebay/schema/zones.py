@@ -22,7 +22,9 @@ class Instants(NamedTuple):
 
 
 def to_instants(local: Vector, timezone: str) -> Instants:
-    """The zone is asked once for each day, and about single times only on the days when its clocks change.
+    """Convert local times to instants.
+
+    The zone is asked once for each day, and about single times only on the days when its clocks change.
 
     Arrow has this too, but it knows no summer time after 2037.
     """

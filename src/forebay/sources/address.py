@@ -18,7 +18,10 @@ class Address(NamedTuple):
 
     @classmethod
     def of(cls, url: str) -> Address:
-        """`#` and `?` are ordinary characters here. Raises ValueError, which quotes nothing of the URL."""
+        """Split a URL into its parts, taking `#` and `?` as ordinary characters.
+
+        Raises ValueError, whose message quotes nothing of the URL.
+        """
         try:
             parts = urlsplit(url.replace("#", "%23").replace("?", "%3F"))
             port = parts.port

@@ -122,7 +122,7 @@ class GcsConnection(OrderedBucketConnection):
 
 
 class AzureConnection(BucketConnection):
-    """It has no `list_after`, because a Gen2 account sorts `/` before every other character."""
+    """An Azure container. It has no `list_after`, because a Gen2 account sorts `/` before every other character."""
 
     schema = AzureSettings
 

@@ -37,7 +37,10 @@ class Node(NamedTuple):
 
 
 class FileServer(Connection):
-    """Subclasses supply the operations on one place, and translate their library's errors into OSError's kinds."""
+    """A source that is a tree of folders on a server.
+
+    Subclasses supply the operations on one place, and translate their library's errors into OSError's kinds.
+    """
 
     checks_stamp = True
     default_port: ClassVar[int]

@@ -47,7 +47,10 @@ class _Queued(events.FileSystemEventHandler):
 
 
 def listen(root: str, tell: Tell, stop: threading.Event) -> None:
-    """`root` is a folder or a single file. It may be missing for a while, or be replaced."""
+    """Pass the paths of new files to `tell`, until `stop` is set.
+
+    `root` is a folder or a single file. It may be missing for a while, or be replaced.
+    """
     while not stop.is_set():
         if os.path.exists(root):
             with suppress(FileNotFoundError):

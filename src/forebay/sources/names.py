@@ -17,7 +17,7 @@ _PRIVATE_FOLDERS = {
 
 
 def escape(raw: bytes) -> str:
-    r"""UTF-8 as it is, and any other byte as `\xf6`."""
+    r"""Decode a name as UTF-8, and spell any invalid byte as `\xf6`."""
     return _TO_ESCAPE.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", raw.decode(errors="surrogateescape"))
 
 
@@ -26,5 +26,5 @@ def unescape(path: str) -> bytes:
 
 
 def is_private_folder(name: str) -> bool:
-    """Hidden, or kept by the file system for itself. Such folders hold no data, and often cannot be read."""
+    """Whether a folder is hidden, or is the file system's own. Such folders hold no data, and are often unreadable."""
     return name.startswith(".") or name.lower() in _PRIVATE_FOLDERS

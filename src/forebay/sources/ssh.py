@@ -54,7 +54,7 @@ class _Client(asyncssh.SSHClient):
 
 
 class SshSession:
-    """Connects when first used. It serves until it is `broken`, and is then replaced by a new one."""
+    """An SSH connection that is opened on first use. Once it is `broken`, its owner replaces it with a new one."""
 
     def __init__(self, login: Login) -> None:
         self._login, self._client = login, _Client(login)

@@ -11,7 +11,7 @@ def changed(listed: FileEntry) -> FileChanged:
 
 
 def gone(listed: FileEntry) -> FileChanged:
-    return FileChanged(f"{listed.path} is gone since it was listed.")
+    return FileChanged(f"{listed.path} has gone since it was listed.")
 
 
 def expect_version(listed: FileEntry, now: FileEntry | None) -> None:
@@ -22,5 +22,5 @@ def expect_version(listed: FileEntry, now: FileEntry | None) -> None:
 
 
 def is_same_version(listed: FileEntry, renamed: FileEntry | None) -> bool:
-    """For a file that was just renamed, which moves its change time."""
+    """Whether a file that was just renamed is still the listed version. A rename moves the change time."""
     return renamed is not None and version_of(renamed.stamp) == version_of(listed.stamp)

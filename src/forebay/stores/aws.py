@@ -45,7 +45,7 @@ def _loader(data_path: str | None) -> Any:
 
 
 class Aws:
-    """Safe for threads. Nothing is reached until it is asked for."""
+    """The credentials, region and clients for one bucket. Each is looked up on first use. Safe for threads."""
 
     def __init__(self, settings: Mapping[str, Any], bucket: str, connections: int) -> None:
         self._settings, self._bucket, self._connections = settings, bucket, connections
@@ -54,7 +54,10 @@ class Aws:
 
     @property
     def is_amazon(self) -> bool:
-        """Not a compatible store. A profile or the environment may name an endpoint too."""
+        """Whether this is AWS itself, rather than a compatible store.
+
+        A profile or a variable may also set an endpoint.
+        """
         return bool(re.search(r"\.amazonaws\.com|\.api\.aws", self._settings["endpoint"] or self._endpoint()))
 
     def client(self, region: str | None = None) -> Any:

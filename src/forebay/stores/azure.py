@@ -26,12 +26,15 @@ _KINDS = {"key": "access_key", "sas_token": "sas_token", "client_secret": "clien
 
 
 def blob_endpoint(account: str, domain: str | None, endpoint: str | None) -> str:
-    """A Gen2 account's DFS address speaks another API, so its Blob twin is used."""
+    """The account's Blob endpoint. It is used even for a Gen2 account, whose DFS endpoint speaks another API."""
     return (endpoint or f"https://{account}.{domain or 'blob.core.windows.net'}").replace(".dfs.", ".blob.", 1)
 
 
 class AzureBucket(ObstoreBucket):
-    """There is nothing to abort: blocks are invisible until committed, and Azure drops them after a week."""
+    """An Azure container.
+
+    A failed upload needs no abort: its blocks are invisible until committed, and Azure drops them after a week.
+    """
 
     settings_class = AzureSettings
     most_parts = 50_000
@@ -64,7 +67,10 @@ class AzureBucket(ObstoreBucket):
             time.sleep(0.5)
 
     def put_in_parts(self, key: str, local_path: str, part_size: int, overwrite: bool) -> None:
-        """obstore commits blocks with no condition. So they go to a draft, which is copied only if `key` is absent."""
+        """Upload in blocks. Unless `overwrite` is set, they go to a draft, which is copied only if `key` is absent.
+
+        That is needed because obstore cannot commit blocks on a condition.
+        """
         if overwrite:
             return self._upload(key, key, local_path, part_size)
         self.expect_absent(key)  # This may save a long upload.

@@ -35,7 +35,10 @@ class Denied(Transient):
 
 
 class Bucket:
-    """Keys are whole, from the bucket's root. Safe for threads. Faults are Transient, with a message for the user."""
+    """A bucket or container, whose keys start at its root. Safe for threads.
+
+    Faults are raised as Transient, with a message for the user.
+    """
 
     settings_class: ClassVar[type[BucketSettings]]
     most_parts: ClassVar[int | None] = None
@@ -62,11 +65,11 @@ class Bucket:
         raise NotImplementedError
 
     def read(self, key: str, etag: str | None = None) -> Iterator[bytes]:
-        """Raises Missing or OtherVersion at the call, before the first piece."""
+        """The object's bytes, in pieces. Raises Missing or OtherVersion at once, before the first piece."""
         raise NotImplementedError
 
     def delete(self, key: str, etag: str | None = None) -> None:
-        """No fault if it is gone. Where the store can, raises OtherVersion unless the object has `etag`."""
+        """Delete the object, if it exists. Where the store can check, raise OtherVersion unless it has `etag`."""
         raise NotImplementedError
 
     def copy(self, source: FileEntry, key: str) -> None:
@@ -74,7 +77,7 @@ class Bucket:
         raise NotImplementedError
 
     def put(self, key: str, data: bytes, overwrite: bool) -> None:
-        """In one request. Raises Conflict if `key` exists, unless `overwrite`."""
+        """Write the object in one request. Raises Conflict if `key` exists, unless `overwrite`."""
         raise NotImplementedError
 
     def put_in_parts(self, key: str, local_path: str, part_size: int, overwrite: bool) -> None:

@@ -134,7 +134,7 @@ class GcsBucket(Bucket):
                 return
             # The service may keep less than it was sent.
             if (kept := int(answer.headers.get("Range", "0").rpartition("-")[2]) + 1) <= max(start, 1):
-                raise OSError("the service kept nothing of a part")
+                raise OSError("the service accepted no bytes of a part")
             start = kept
 
     def _pieces(self, key: str, answer: Any) -> Iterator[bytes]:

@@ -65,7 +65,10 @@ class ObstoreBucket(Bucket):
 
 
 def store_options(settings: Mapping[str, Any], timeout: float) -> dict[str, Any]:
-    """Only silence times out. One quick retry covers a stale connection; the engine makes the others."""
+    """obstore's client options. Only silence times out, and one quick retry covers a stale connection.
+
+    Any further attempts are the engine's.
+    """
     return {
         "client_options": {
             "allow_http": (settings["endpoint"] or "").startswith("http://"),
@@ -78,6 +81,9 @@ def store_options(settings: Mapping[str, Any], timeout: float) -> dict[str, Any]
 
 
 def entry_of(meta: Mapping[str, Any]) -> FileEntry:
-    """In whole seconds and without quotes, as listings and single look-ups differ in both."""
+    """An object's entry, with its time in whole seconds and no quotes around its ETag.
+
+    A listing and a single look-up would otherwise differ in both.
+    """
     etag = meta["e_tag"] and meta["e_tag"].strip('"')
     return FileEntry(meta["path"], meta["size"], int(meta["last_modified"].timestamp()), etag)

@@ -37,7 +37,7 @@ class Slice(io.RawIOBase):
         return self._file.seek((self._start, self._file.tell(), self._end)[whence] + offset) - self._start
 
     def digest(self) -> bytes:
-        """Of what was read since the last seek."""
+        """The digest of what was read since the last seek."""
         return self._read.digest()
 
     def readable(self) -> bool:
@@ -74,7 +74,10 @@ class HeadStart:
         self._pool.shutdown()
 
     def sent(self, number: int, final: Slice) -> str | None:
-        """The part's tag, if just these bytes were sent. A source may fill a file in any order, or start again."""
+        """The part's tag, if exactly these bytes were sent early.
+
+        A source may fill a file in any order, or start again.
+        """
         part = self._parts.get(number)
         if not part or part.cancelled() or part.exception():
             return None

@@ -105,13 +105,17 @@ class S3Bucket(ObstoreBucket, MultipartBucket):
         return None
 
     def if_absent(self, key: str) -> dict[str, str]:
-        """A compatible store may heed the condition in a plain write and ignore it here, so there this looks too."""
+        """The condition that keeps an upload in parts from replacing `key`.
+
+        A compatible store may ignore it even if it heeds it in a plain write. So for those, this also checks for the
+        key.
+        """
         if not self._is_aws():
             self.expect_absent(key)
         return _IF_ABSENT if self._heeds_conditions or self._is_aws() else {}
 
     def checksum_of(self, pieces: Iterable[bytes]) -> dict[str, str]:
-        """The argument without which a bucket with Object Lock takes no upload. Directory buckets refuse it."""
+        """The checksum argument, which a bucket with Object Lock requires and a directory bucket refuses."""
         if self._is_directory:
             return {}
         md5 = hashlib.md5(usedforsecurity=False)

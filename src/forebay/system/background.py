@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def in_background(name: str, work: Callable[[], T], done: threading.Event) -> Future[T]:
-    """On a daemon thread, since a server may hang. It sets `done` when it ends, however it ends."""
+    """Run `work` on a daemon thread, since a server may hang. `done` is set when it ends, however it ends."""
     result: Future[T] = Future()
 
     def run() -> None:

@@ -19,6 +19,6 @@ def free_bytes(path: str | os.PathLike[str]) -> int | None:
 
 
 def is_full(path: str | os.PathLike[str]) -> bool:
-    """For explaining the failure of a library that does not pass on the system's reason."""
+    """Whether the disk is full. This explains the failure of a library that does not pass on the system's reason."""
     free = free_bytes(path)
     return free is not None and free < _AS_GOOD_AS_FULL

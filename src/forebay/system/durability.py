@@ -9,7 +9,10 @@ from importlib import import_module
 
 
 def flush_to_disk(descriptor: int) -> None:
-    """On macOS, `fsync` leaves the data in the drive's own cache, and only F_FULLFSYNC empties that."""
+    """Make the file survive a power cut.
+
+    On macOS, `fsync` leaves the data in the drive's own cache, and only F_FULLFSYNC empties that.
+    """
     if sys.platform == "darwin":
         fcntl = import_module("fcntl")
         try:

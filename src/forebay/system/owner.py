@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 
 def new_owner() -> str:
-    """`host/machine/process id/start/random`."""
+    """A new name for an owner of leases, of the form `host/machine/process id/start/random`."""
     pid = os.getpid()
     return "/".join((_machine(), str(pid), _start(pid) or "", os.urandom(4).hex()))
 

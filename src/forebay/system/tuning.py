@@ -27,5 +27,5 @@ def tune_process() -> None:
 
 
 def users_environment() -> dict[str, str]:
-    """For a user's command, which must not be tuned like forebay."""
+    """The environment for a user's command, without the variables that tune forebay's own process."""
     return {name: value for name, value in os.environ.items() if name not in _ours}

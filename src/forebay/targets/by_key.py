@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def key_columns(commit: Commit) -> list[Column]:
-    """A key may include `_load`, which no contract lists."""
+    """The columns of the commit's key. They may include `_load`, which no contract lists."""
     assert commit.by_key
     known = {column.name: column for column in commit.contract.columns}
     return [known.get(name, Column(name, "bigint")) for name in commit.by_key.key]
@@ -31,7 +31,7 @@ def without_updates(commit: Commit) -> Commit:
 
 
 def without_resets(commit: Commit) -> Commit:
-    """The same for only those rows in which a column gets its default."""
+    """Like `without_updates`, but only for the rows in which a column gets its default."""
     for reset in commit.by_key.resets if commit.by_key else ():
         commit = _added_again(commit, reset)
     return replace(commit, by_key=commit.by_key and replace(commit.by_key, resets=()))
@@ -48,7 +48,7 @@ def _added_again(commit: Commit, reset: Reset) -> Commit:
 
 
 def joined(first: RowSource | None, second: RowSource | None, columns: Sequence[str] = ()) -> RowSource:
-    """The second is opened only when the first has been read."""
+    """The rows of both sources. The second is opened only once the first has been read."""
     import pyarrow as pa
 
     def rows() -> pa.RecordBatchReader:

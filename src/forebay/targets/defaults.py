@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def without_lacking(batches: Iterable[pa.RecordBatch], lacking: Sequence[Stretch]) -> Iterator[pa.RecordBatch]:
-    """`batches` are those of `Commit.rows`. They are cut where one stretch ends and the next begins."""
+    """Cut the batches of `Commit.rows` where a stretch ends, and leave out the columns that each stretch lacks."""
     if not lacking:
         yield from batches
         return

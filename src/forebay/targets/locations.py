@@ -25,7 +25,7 @@ class TableLocation(NamedTuple):
 
 
 def locate(target: Target, table: str) -> TableLocation | None:
-    """None for a target that is no SQL database. The table need not exist. It may connect, and raise Transient."""
+    """Where a table is, or would be. None unless the target is a SQL database. It may connect, and raise Transient."""
     if not isinstance(target, SqlTarget):
         return None
     url, dialect = target.config["url"], target.dialect()

@@ -16,14 +16,17 @@ if TYPE_CHECKING:
 
 
 class Stretch(NamedTuple):
-    """Consecutive rows of a commit whose files lack the same columns, of those that have defaults."""
+    """A run of consecutive rows in a commit, and the columns with defaults that their files lack."""
 
     rows: int
     columns: frozenset[str]
 
 
 class Reset(NamedTuple):
-    """Rows that are updated like `ByKey.updates`, except that `columns`, which are NULL here, get their defaults."""
+    """Rows to update as `ByKey.updates` does, except that `columns` are set to their defaults.
+
+    Those columns are NULL in `rows`.
+    """
 
     columns: frozenset[str]
     rows: Callable[[], pa.RecordBatchReader]
@@ -31,16 +34,16 @@ class Reset(NamedTuple):
 
 @dataclass(frozen=True)
 class ByKey:
-    """The stored rows that a commit removes or updates, found by their key. This comes before its new rows.
+    """The stored rows that a commit removes or updates, found by their key. Apply this before adding the new rows.
 
-    Keys are never NULL, and compare exactly: by no collation, and with trailing spaces. Without `removes` and
-    `updates`, this only says how the table will be searched, so that it can get an index.
+    Keys are never NULL. Compare them exactly: use no collation, and count trailing spaces. If there are neither
+    `removes` nor `updates`, this only names the key, so that the target can index it.
     """
 
     key: Sequence[str]
-    removes: Callable[[], pa.RecordBatchReader] | None = None  # The columns of `key`. All rows with such a key go
-    updates: Callable[[], pa.RecordBatchReader] | None = None  # Whole rows, each for the stored row with its key
-    changing: Sequence[str] = ()  # The columns that `updates` may change, lineage included. The others are as stored
+    removes: Callable[[], pa.RecordBatchReader] | None = None  # The keys whose rows are all to be deleted
+    updates: Callable[[], pa.RecordBatchReader] | None = None  # Whole rows, to replace those with the same key
+    changing: Sequence[str] = ()  # The only columns, lineage included, in which `updates` differ from the table
     resets: Sequence[Reset] = ()
 
 
@@ -48,21 +51,22 @@ class ByKey:
 class Commit:
     """One atomic change to one table.
 
-    From `before` to `contract`, columns are only added or widened: an empty column to any type; an integer to a wider
-    one, a decimal or text; float to double; a decimal to a wider one; date to timestamp (`_date` too, which may also be
-    added); a nested type to one with more fields or wider leaves, or to json; `max_length` to none. Only with `rewrite`
-    may types change in other ways.
+    Unless `rewrite` is set, `contract` differs from `before` only by added and widened columns. `_date` may be among
+    them. An empty column can widen to any type, and an integer to a wider integer, a decimal or text. A float can widen
+    to a double, a decimal to a wider one, and a date to a timestamp. A nested type can gain fields, get wider leaves or
+    become json. `max_length` can be lifted.
     """
 
     table: str
     expect: Head
     head: Head  # Has a new incarnation when `expect` has none
-    before: Contract | None  # What `read` gave with `expect`. None makes the table
+    before: Contract | None  # The contract that `read` returned with `expect`. If None, create the table
     contract: Contract
     receipts: Sequence[Receipt]  # At least one, numbered from `expect.seq + 1` to `head.seq`
-    rows: Callable[[], pa.RecordBatchReader] | None = None  # In `types.table_schema(contract)`. Each call starts again
-    drops: Sequence[int] = ()  # The values of `_load` whose stored rows go, before `rows` are added
-    rewrite: bool = False  # `rows` takes the place of every stored row
+    # Returns a new reader of all the rows each time. They have the schema `types.table_schema(contract)`.
+    rows: Callable[[], pa.RecordBatchReader] | None = None
+    drops: Sequence[int] = ()  # Delete the stored rows with these values of `_load`, before adding `rows`
+    rewrite: bool = False  # Replace all the stored rows with `rows`
     renames: Mapping[str, str] = field(default_factory=dict)  # Old name to new. Only with `rewrite`
     # All of `rows` in order, or nothing if no file lacks a column that `has_default`. Such a column is NULL in `rows`,
     # and is to get the table's default. A NULL anywhere else stays NULL.
@@ -79,8 +83,8 @@ class Target(Adapter):
     """
 
     traits: ClassVar[Traits] = Traits()
-    batch_bytes: ClassVar[int] = 256 << 20  # How much input is worth one commit
-    batch_seconds: ClassVar[float] = 10.0  # How long staged files may wait for more
+    batch_bytes: ClassVar[int] = 256 << 20  # Commit once this much input has been read
+    batch_seconds: ClassVar[float] = 10.0  # How long files that have been read may wait for more to join their commit
     has_schemas: ClassVar[bool] = False  # Whether the table `fin.payments` is `payments` in the schema `fin`
     can_be_keyed: ClassVar[bool] = False  # Whether `commit` applies `Commit.by_key`
     is_at_a_path: ClassVar[bool] = False  # Whether what follows `://` in its URL is a local path
@@ -98,11 +102,11 @@ class Target(Adapter):
         raise NotImplementedError
 
     def read(self, table: str) -> tuple[Head, Contract | None]:
-        """A table's head and contract, as of one moment.
+        """Return a table's head and contract, both as of the same moment.
 
-        No table, or one that was dropped: `Head()` and None. A table that someone else made: its columns as an
-        `adopted` contract, and a head without incarnation whose `seq` is the greatest `_load` in it, or 0. The contract
-        stays `adopted` through later commits.
+        If there is no such table, return `Head()` and None. If someone else made the table, return its columns as a
+        contract with `adopted` set, which later commits keep. Its head then has no incarnation, and its `seq` is the
+        greatest `_load` in the table, or 0.
         """
         raise NotImplementedError
 
@@ -111,11 +115,11 @@ class Target(Adapter):
         raise NotImplementedError
 
     def commit(self, commit: Commit) -> None:
-        """Apply all of it or none: columns, dropped rows, new rows, receipts, contract and head.
+        """Apply all of the commit or none of it: columns, dropped rows, new rows, receipts, contract and head.
 
-        Raises Conflict if the head is no longer `commit.expect`, and BadFile if the table's own constraints refuse a
-        row. If the rows are those of one file, it names the line. After Transient the outcome is unknown: read the
-        head before trying again.
+        Raises Conflict if the head is no longer `commit.expect`. Raises BadFile if the table's own constraints refuse a
+        row, with the row's line if all the rows come from one file. After Transient the outcome is unknown, so the
+        caller reads the head before trying again.
         """
         raise NotImplementedError
 
@@ -145,9 +149,9 @@ class Target(Adapter):
         raise NotImplementedError
 
     def rows_of(self, table: str, loads: Sequence[int]) -> pa.RecordBatchReader:
-        """Like `scan`, for the rows with one of these values of `_load`. This default reads the whole table.
+        """Like `scan`, but only the rows with one of these values of `_load`. This default reads the whole table.
 
-        The rows can be committed again, so a column that the table computes and takes no value for is NULL.
+        The caller may commit these rows again, so return NULL for a generated column, which accepts no value.
         """
         import pyarrow as pa
         import pyarrow.compute as pc
@@ -157,9 +161,10 @@ class Target(Adapter):
         return pa.RecordBatchReader.from_batches(rows.schema, batches)
 
     def rows_with(self, table: str, keys: pa.Table | None) -> pa.RecordBatchReader:
-        """Like `rows_of`, for the rows that have one of these keys, or with None for all. It may give others too.
+        """Like `rows_of`, but the rows that have one of these keys, or all rows if `keys` is None.
 
-        `keys` has some of the table's columns, in their types, and no NULL. This default reads the whole table.
+        It may return other rows too, and this default returns the whole table. `keys` has some of the table's columns,
+        in their types, and no NULL.
         """
         return self.scan(table)
 
@@ -176,10 +181,10 @@ class Target(Adapter):
         return []
 
     def drop_unused_own_tables(self) -> None:
-        """For `selftest`: remove those, if they are empty and no writer can be about to use them."""
+        """For `selftest`: drop the tables of `own_tables`, if they are empty and no writer can be about to use them."""
 
     @contextmanager
     def aside(self) -> Iterator[None]:
-        """Keep this whole process off the target meanwhile, if its being there would lock another program out."""
+        """Let other programs use the target during the block. A target that has a lock must not take it meanwhile."""
         self.close()
         yield

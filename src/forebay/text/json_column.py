@@ -8,7 +8,10 @@ from typing import Any
 
 
 def each_as_json(values: Iterable[Any], empty: str, encode: Callable[[Any], str]) -> list[str]:
-    """The files of one batch mostly have equal details, so a run of equal values is encoded once."""
+    """Encode each value as JSON.
+
+    A run of equal values is encoded once, as a batch's files mostly have equal details.
+    """
     texts: list[str] = []
     for value, run in groupby(values):
         texts += [encode(value) if value else empty] * len(list(run))

@@ -14,7 +14,10 @@ Account = int | str
 
 
 class Allowance:
-    """Bytes are counted apart for each depth and for the results, so a .tar.gz is not charged twice for its members."""
+    """Counts unpacked bytes against the limits.
+
+    Each depth has a count of its own, and so do the results, so that a .tar.gz is not charged twice for its members.
+    """
 
     def __init__(self, limits: Limits, packed_size: int) -> None:
         by_ratio = limits.expansion_ratio * max(packed_size, SMALLEST_COUNTED)

@@ -42,7 +42,10 @@ def hadoop_codec(stream: Stream) -> str | None:
 
 
 def hadoop(stream: Stream, codec: str) -> Iterator[bytes]:
-    """Each block is its size, then chunks that each start with their compressed size."""
+    """Decompress Hadoop's block format.
+
+    Each block is its size, then chunks that each start with their compressed size.
+    """
     what = f"Hadoop {codec} stream"
     while stream.peek(1):
         left = int.from_bytes(stream.read_exactly(4, what))

@@ -19,7 +19,7 @@ class ArchiveEntry(NamedTuple):
 
 
 class PastLimit(BadFile):
-    """Never excused, even in a member that is left out."""
+    """The file exceeds one of the `limits`. This stops it even if the member at fault would be left out."""
 
     def __init__(self, key: str, limits: Limits) -> None:
         cause = {

@@ -21,7 +21,7 @@ def wrong_password(what: str) -> BadFile:
 
 
 def wrong_password_or_damage(what: str) -> BadFile:
-    """For a cipher that has no check of its own, so that a wrong password only shows as content that makes no sense."""
+    """The error for a cipher without a password check, where a wrong password looks just like damage."""
     cause = f"The password is wrong for this {what}, or else the archive is damaged. The format cannot tell which."
     return BadFile(cause, remedy=_CORRECT_IT)
 

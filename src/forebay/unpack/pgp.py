@@ -59,7 +59,9 @@ def _check_armour(message: Content) -> None:
     if not ended:
         raise cut_off("PGP message")
     if begun > 1 or not message.read(4096, max(0, message.size - 4096)).rstrip().endswith(_END):
-        raise BadFile("More follows the end of the PGP message.", remedy="Have each message sent as a file of its own.")
+        raise BadFile(
+            "There is more data after the PGP message.", remedy="Have each message sent as a file of its own."
+        )
 
 
 def _run(key: Pgp, source: str, target: str, limits: Limits) -> tuple[str, str]:

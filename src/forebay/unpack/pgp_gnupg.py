@@ -29,17 +29,15 @@ _PASSPHRASE_ERRORS = (11, 177)  # GnuPG's codes for a wrong passphrase and for n
 
 
 def needed_for(words: str) -> str | None:
-    """Given Sequoia's words for its failure, what may be special about the message, if GnuPG may do better."""
+    """The feature of the message that may need GnuPG, going by Sequoia's error. None if GnuPG would not help."""
     return next((feature for said, feature in _BEYOND_SEQUOIA.items() if said in words), None)
 
 
 def decrypt(key: Pgp, source: str, target: str, limits: Limits, feature: str) -> tuple[str, str]:
-    """What is at fault and the words for it, as `pgp_process` gives them."""
+    """Decrypt with GnuPG. Returns the kind of fault and its message, as `pgp_process` does."""
     program = shutil.which("gpg")
     if program is None:
-        raise BadFile(
-            f"The PGP message {feature}.", remedy="Only GnuPG can tell more or open it. Install `gpg`, and retry."
-        )
+        raise BadFile(f"The PGP message {feature}.", remedy="Such a message needs GnuPG. Install `gpg`, and retry.")
     with _private_home(program) as gpg:
 
         def run(*arguments: str, request: bytes = b"") -> _GpgStatus:

@@ -32,7 +32,7 @@ class Scratch:
         return None if free is None else max(free - DISK_RESERVE, 0)
 
     def no_room(self) -> OSError:
-        """A disk that is too small is no fault of the file, so this is no BadFile."""
+        """The error for a full disk. It is not a BadFile, because the file is not at fault."""
         return OSError(errno.ENOSPC, "The unpacked file does not fit", self._folder)
 
     def _need(self, size: int) -> None:

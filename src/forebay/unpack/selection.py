@@ -16,7 +16,10 @@ _NAMES_SHOWN = 5
 
 
 class Selection:
-    """A member's `path` leads through any nested archives, and its `name` starts at the innermost one."""
+    """Chooses the members to load.
+
+    A member's `path` leads through any nested archives, and its `name` starts at the innermost one.
+    """
 
     def __init__(self, glob: str | None, is_control: Callable[[str], bool] | None = None) -> None:
         self._glob, self._is_control = glob, is_control
@@ -24,13 +27,13 @@ class Selection:
         self._left_out: dict[Reason, list[str]] = {}
 
     def matches(self, path: str, name: str) -> bool:
-        """`*.csv` also matches `a.csv.gz`."""
+        """Whether `members` matches. `*.csv` also matches `a.csv.gz`."""
         if self._match is None or (self._is_control and self._is_control(_tidy(path))):
             return True
         return any(self._match(spelling) for whole in (path, name) for spelling in inner_names(_tidy(whole)))
 
     def may_hold_data(self, path: str, name: str) -> bool:
-        """Leaves the member out, if not."""
+        """Whether the member may hold data. If not, it is recorded as left out."""
         if is_data(_tidy(name), asked_for=self._match is not None and self.matches(path, name)):
             return True
         self.leave_out(path, "not data")

@@ -93,7 +93,10 @@ class _Block:
         self._decoded = self._next_start = 0
 
     def read(self, member: Any, allowance: Allowance) -> Iterator[bytes]:
-        """Call it for each of the block's members in turn. Nothing is decoded until the result is read."""
+        """A member's bytes.
+
+        Call it for each of the block's members in turn. Nothing is decoded until the result is read.
+        """
         start, self._next_start = self._next_start, self._next_start + member.uncompressed
         return self._checked(start, member, allowance)
 

@@ -26,7 +26,7 @@ def damaged(what: str, detail: object) -> BadFile:
 
 
 def pieces_of(content: Content, start: int = 0, end: int | None = None) -> Generator[bytes]:
-    """Stops at `content.size`, also where the file has grown since."""
+    """The content's bytes, in pieces. They stop at `content.size`, even if the file has grown since."""
     left = (content.size if end is None else min(end, content.size)) - start
     if left <= 0:
         return
@@ -85,7 +85,7 @@ class Stream:
         return data
 
     def read_some(self, most: int = PIECE_BYTES) -> bytes:
-        """Empty only at the end."""
+        """Read up to `most` bytes. The result is empty only at the end."""
         return self.read(min(most, len(self._held) - self._at)) if self.peek(1) else b""
 
     def read_exactly(self, size: int, what: str) -> bytes:
@@ -119,4 +119,4 @@ class Stream:
         return skipped
 
     def close(self) -> None:
-        """Arrow calls this. The pieces belong to whoever made them."""
+        """Do nothing. Arrow calls this, but whoever made the pieces must close them."""

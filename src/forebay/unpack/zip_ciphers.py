@@ -40,7 +40,7 @@ def aes_of(member: zipfile.ZipInfo) -> Aes:
 
 
 def decrypt_aes(stream: Stream, member: zipfile.ZipInfo, password: str) -> Iterator[bytes]:
-    """The member is authenticated only once this has been read to its end."""
+    """Decrypt a member that has WinZip's AES. The member is authenticated only once this has been read to its end."""
     ciphers, counters = from_extra("Crypto.Cipher.AES", _NEED), from_extra("Crypto.Util.Counter", _NEED)
     size = aes_of(member).key_bytes
     salt, verifier = stream.read_exactly(size // 2, _WHAT), stream.read_exactly(_VERIFIER_BYTES, _WHAT)
@@ -59,7 +59,10 @@ def decrypt_aes(stream: Stream, member: zipfile.ZipInfo, password: str) -> Itera
 
 
 def decrypt_zipcrypto(stream: Stream, member: zipfile.ZipInfo, password: str) -> Iterator[bytes]:
-    """The password is checked by a single byte, which one wrong password in 256 gets right."""
+    """Decrypt a ZipCrypto member.
+
+    The password is checked by a single byte, which one wrong password in 256 gets right.
+    """
     decryptor_for = from_extra("stream_unzip", _NEED).zipcrypto_decryptor
     header = stream.read_exactly(_ZIPCRYPTO_HEADER_BYTES, _WHAT)
     hour, minute = member.date_time[3:5]

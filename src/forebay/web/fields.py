@@ -148,7 +148,7 @@ FIELDS = by_name(
     Input("write.order_by", "Last row by", "list", example="The order of the files", when={"write.mode": ("merge",)},
           hint="Such as updated_at."),
     Input("write.delete_when", "Delete a key when", "named_lists", example="op: D", when={"write.mode": ("merge",)},
-          hint="A column, a colon, and the values that mean so."),
+          hint="A column, a colon, and the values that mark a deletion."),
     Input("write.per", "One snapshot for each", "list", example="The whole table", when={"write.mode": ("snapshot",)},
           hint="Such as branch."),
     Input("write.max_shrink", "Hold one that removes over", example="50%", when={"write.mode": ("snapshot",)}),

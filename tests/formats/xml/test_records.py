@@ -67,7 +67,7 @@ def test_equal_lists_need_the_setting(records):
     [
         (["<Error><Code>AccessDenied</Code><Message>No</Message></Error>"], "error reply"),
         (["<Envelope><Body><Fault><faultcode>1</faultcode></Fault></Body></Envelope>"], "error reply"),
-        (["<orders><count>0</count></orders>"], "cannot be told"),
+        (["<orders><count>0</count></orders>"], "is not clear"),
         ([f"<x><y>{ONE}</y><y>{TWO}</y></x>", f"<x><z>{ONE}</z></x>"], 'no element "x/y"'),
         ([f"<x><y>{ONE}</y><y>{TWO}</y></x>", "<x><error>Denied</error></x>"], 'no element "x/y"'),
         ([f"<x><o>{ONE}{LINES}</o></x>", f"<x><o>{ONE}{LINES}</o><o>{TWO}</o></x>"], '1 of them have no "line"'),

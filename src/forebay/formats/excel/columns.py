@@ -105,7 +105,7 @@ class SheetColumn:
 
     def notes(self) -> list[str]:
         if self._first_no_date is not None:
-            what = f"line {self._first_no_date} is formatted as a date, but is no day of the calendar"
+            what = f"line {self._first_no_date} is formatted as a date, but is not a real one"
             return [f'Column "{self.name}" is read as text: {what}. Such a cell keeps its number, or is 1900-02-29.']
         if CellKind.CODE in self.kinds:
             return []

@@ -25,7 +25,7 @@ def doubling_sheets(tables: Mapping[str, SheetTable], usual: Collection[str]) ->
             parts = [name for name in names if name != whole]
             # A table that has been fed the sums goes on with them.
             apart = parts if whole in usual and not set(parts) & set(usual) else [whole]
-            yield apart, f'Sheet "{whole}" sums up the others with its columns, so they do not share a table.'
+            yield apart, f'Sheet "{whole}" holds the totals of other sheets, so it does not share their table.'
 
 
 def _whole_among(sums: Mapping[str, Mapping[str, float]]) -> str | None:

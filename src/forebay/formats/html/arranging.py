@@ -64,7 +64,7 @@ def arrange(book: Book, pages: Sequence[Page]) -> Arranged:
     left_out = [f"Table {run[0].number}" for run in runs if run[0] not in loaded]
     more = f" and {len(left_out) - _SHOWN:,} more" if len(left_out) > _SHOWN else ""
     listed = ", ".join(f'"{name}"' for name in left_out[:_SHOWN]) + more
-    note = f"Left out as layout, or as facts about the table: {listed}. To load one, set format.sheet."
+    note = f"Left out, as they hold only layout or labels: {listed}. To load one, set format.sheet."
     return Arranged([note] if left_out else [], all(_is_headed(run[0]) for run in data))
 
 

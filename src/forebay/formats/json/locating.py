@@ -123,7 +123,7 @@ def _in_object(document: Document, whole: Outline, path: str | None) -> Location
         raise BadFile(f'The reply has no records: "{key}" is null.', remedy=f"Have it sent again. {AS_ONE_ROW}")
     if not (document.usual or document.columns) and (key := envelopes.may_be_empty_envelope(whole)):
         remedy = f'If that array is for records, set format.options.records to "{key}". {AS_ONE_ROW}'
-        raise BadFile(f'"{key}" is empty, so this may be one record or an envelope of none.', remedy=remedy)
+        raise BadFile(f'"{key}" is empty, so this may be one record, or a reply with no records.', remedy=remedy)
     return Location()
 
 

@@ -52,14 +52,16 @@ class MemberColumns:
 
     def report_without_rows(self, members: Mapping[str, Any]) -> None:
         if members and "empty" not in self.notes:
-            self.notes["empty"] = f"An envelope has no records, and so no row to hold: {_shown(members.items())}."
+            self.notes["empty"] = (
+                f"An envelope has no records, so these values are not loaded: {_shown(members.items())}."
+            )
 
     def for_members(self, beside: Beside) -> list[str]:
         for key in beside.keys:
             if key not in self.names:
                 self.names[key] = self._choose(key)
             if self.names[key] != self._paths[key][-1]:
-                self.notes[f"name {key}"] = f'"{key}" is loaded as "{self.names[key]}", because another has its name.'
+                self.notes[f"name {key}"] = f'"{key}" is loaded as "{self.names[key]}", because its name is taken.'
         for key in beside.long_keys:
             self.notes[f"long {key}"] = (
                 f'"{key}" is longer than {LONGEST_REPEATED:,} bytes, so only the first row of its envelope has it.'

@@ -96,7 +96,7 @@ class Pages:
         for number, envelope in enumerate(outline_records(values)):
             try:
                 if not isinstance(envelope, dict):
-                    raise BadFile(str(envelope or f'This is no object, and so has no records at "{self._path}".'))
+                    raise BadFile(str(envelope or f'This is not an object, so it has no records at "{self._path}".'))
                 opened.append((number, self._open(envelope, lambda arrays: _cut_out(values.data, arrays))))
             except BadFile as error:
                 written = values.data[values.starts[number] : values.ends[number]].decode()

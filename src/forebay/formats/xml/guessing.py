@@ -133,5 +133,5 @@ def _checked(record: Path) -> Path:
     is_plural = _USUAL_LIST.fullmatch(record.local) or re.search("[^sui]s$", record.local)
     if is_plural and len(record.elements) < 4 and weight(record) and not any(map(_has_fields, record.elements)):
         remedy = f'Load a file that has records first. Or {SET_RECORDS.lower()}: "" makes the document one row.'
-        raise BadFile(f'It cannot be told whether "{record}" is one record, or a list that has none.', remedy=remedy)
+        raise BadFile(f'It is not clear whether "{record}" is one record or an empty list.', remedy=remedy)
     return record

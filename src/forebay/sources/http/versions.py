@@ -66,14 +66,18 @@ class Facts:
         return FileEntry(path, self.size, self.modified, _bare(self.etag))
 
     def is_page(self, path: str) -> bool:
-        """Whether it is a page whose links are to be followed, and no file."""
+        """Whether it is a page whose links are to be followed, rather than a file to load."""
         return self.is_html and not self.is_download and (self.is_folder or may_be_a_page(path))
 
     def agrees_with(self, listed: FileEntry) -> bool:
         return any(self._equal_validators(listed)) and (self.size == listed.size or not (self.size and listed.size))
 
     def contradicts(self, listed: FileEntry) -> bool:
-        """This is for a GET, which some servers answer with fewer validators than a HEAD, or with another size."""
+        """Whether the answer to a GET shows another version than the one that was listed.
+
+        Some servers answer a GET with fewer validators than a HEAD, or with another size, so not every difference
+        counts.
+        """
         equal = self._equal_validators(listed)
         return bool(equal) and not any(equal)
 
@@ -91,12 +95,12 @@ class _Download:
     digest: str
 
     def entry(self, path: str) -> FileEntry:
-        """It has no time, so that its stamp is the same in every pass that finds the same content."""
+        """The entry for this content. It has no time, so its stamp stays the same while the content does."""
         return FileEntry(path, self.size, 0.0, _BY_CONTENT + self.digest)
 
 
 class Versions:
-    """Safe for threads. It knows each URL by the path that it has in the listing."""
+    """Looks up and downloads the versions of URLs, which it knows by their paths in the listing. Safe for threads."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -107,7 +111,7 @@ class Versions:
         self._lock = threading.Lock()
 
     def facts(self, path: str, url: str) -> Facts:
-        """Asks the server, and downloads nothing."""
+        """Ask the server about a URL, without downloading it."""
         known = self._facts.get(path)
         if self._answers_head:
             with suppress(Refused):  # A signed URL is good for GET alone, and many programs know no other method.

@@ -26,7 +26,7 @@ from forebay.sources.stamps import gone
 
 
 class ImapConnection(Connection):
-    """`move` and `delete` act on the whole message. It is for the caller to see that all its attachments are done."""
+    """A mailbox. `move` and `delete` act on a whole message, so call them only once all its attachments are done."""
 
     schema = ImapSettings
     checks_stamp = True
@@ -121,7 +121,7 @@ class ImapConnection(Connection):
                 folder.refresh(session)
                 validity, mail = folder.validity, folder.by_path.get(place.message)
             if session.select(folder.name, writable) != validity:
-                raise ConnectionError(f'The server keeps numbering the mail in "{folder.name}" anew.')
+                raise ConnectionError(f'The server keeps renumbering the mail in "{folder.name}".')
         is_there = mail and place.name in mail.attachments and session.client.search(["UID", mail.uid, "UNDELETED"])
         return mail if is_there else None
 

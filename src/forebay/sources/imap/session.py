@@ -26,7 +26,7 @@ logging.getLogger("imapclient.response_parser").setLevel(logging.INFO)
 
 
 class Session:
-    """Always encrypted, to a server whose certificate is verified."""
+    """An IMAP session. It is always encrypted, and the server's certificate is always verified."""
 
     def __init__(self, settings: Mapping[str, Any], root_config: Mapping[str, Any]) -> None:
         address = Address.of(settings["url"])
@@ -79,14 +79,14 @@ class Session:
             raise ConnectionError(told if folder in names else told + hint) from None
 
     def fetch(self, uids: Sequence[int], items: Sequence[str]) -> Iterator[tuple[int, dict[bytes, Any]]]:
-        """A message that has gone meanwhile is left out."""
+        """Yield each message's UID and the `items` of it. A message that has gone meanwhile is left out."""
         for start in range(0, len(uids), _AT_ONCE):
             for uid, answer in self.client.fetch(uids[start : start + _AT_ONCE], items).items():
                 if answer.keys() - {b"SEQ", b"FLAGS", b"MODSEQ"}:  # The server also tells of changed flags unasked.
                     yield uid, answer
 
     def folders(self) -> list[str]:
-        """Those that can hold mail, with `/` between the levels whatever the server puts there."""
+        """The folders that can hold mail, with `/` between the levels whatever separator the server uses."""
         return sorted(
             str(name).replace(delimiter.decode() if delimiter else "/", "/")
             for flags, delimiter, name in self.client.list_folders()
@@ -113,7 +113,10 @@ class Session:
             self.delete(uid)
 
     def delete(self, uid: int) -> None:
-        """A plain EXPUNGE would also remove what a person has marked as deleted, so without UIDPLUS the mark stays."""
+        """Delete a message. Without UIDPLUS, only mark it as deleted.
+
+        A plain EXPUNGE would also remove the messages that a person has marked.
+        """
         self.client.delete_messages([uid], silent=True)
         if self.client.has_capability("UIDPLUS"):
             self.client.uid_expunge([uid])

@@ -48,7 +48,7 @@ def sql_type(kind: str) -> str:
 
 
 def declared_type(field: Mapping[str, Any]) -> str:
-    """Of a field as the API gives it."""
+    """The SQL type of a field that is given in the API's form."""
     sizes = [field[key] for key in ("maxLength", "precision", "scale") if key in field]
     bare = _API_NAMES.get(field["type"], field["type"])
     sql = f"{bare}({','.join(map(str, sizes))})" if sizes else str(bare)
@@ -88,7 +88,7 @@ def from_carried(column: Column, name: str) -> str:
 
 
 def widens_in_place(field: Mapping[str, Any], new: Column) -> bool:
-    """The changes that ALTER COLUMN SET DATA TYPE is used for."""
+    """Whether forebay makes this change with ALTER COLUMN SET DATA TYPE."""
     before, after = declared_type(field).partition("(")[0], sql_type(new.type)
     return (before, after) in (("INT64", "NUMERIC"), ("NUMERIC", "NUMERIC"), ("STRING", "STRING"))
 

@@ -57,9 +57,9 @@ class BigQueryDialect(Dialect):
         return self.table(own_table(table))
 
     def create_own_tables(self, table: str, collated: bool) -> list[str]:
-        """The table's own heads table comes last, so if that exists, the rest do too.
+        """The statements that make forebay's own tables. The heads table comes last, so if it exists, the rest do too.
 
-        The row with the format makes an earlier release stop, where it would take the table for someone else's.
+        The row with the format stops an earlier release, which would otherwise take the table for someone else's.
         """
         shared, columns = self.table(HEADS), ddl.definitions(HEAD_COLUMNS, collated)
         nameless, stamp = "'', 1, '', 0, '', '', ''", f"{self.literal(table)}, {FORMAT}, '', 0, '', '', ''"
@@ -81,7 +81,7 @@ class BigQueryDialect(Dialect):
 
 
 def label(text: str) -> str:
-    """Labels take few characters, and 63 at most."""
+    """The text in a form that a label can hold: a limited set of characters, and 63 at most."""
     return xxhash.xxh3_128_hexdigest(text.encode())
 
 

@@ -99,7 +99,7 @@ class BigQuerySession(ClaimingSession):
         return [*read(own), *(row for row in read(shared) if own_table(row.table_name) not in own)]
 
     def is_live(self, claim: str) -> bool:
-        """A claim's id is that of its script's job."""
+        """Whether the claim's script may still be running. A claim has the id of that script's job."""
         return time.time() < int(claim.split("_")[1]) + 2 * JOB_SECONDS and self.service.is_running(claim)
 
     def create_own_tables(self, table: str) -> None:

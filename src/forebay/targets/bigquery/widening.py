@@ -61,7 +61,7 @@ def obstacle(resource: Resource, column: str, hides_rows: bool) -> str | None:
 
 
 def widen(table: str, resource: Resource, columns: Sequence[Column], tag: str, renames_singly: bool) -> list[str]:
-    """`columns` have their new types."""
+    """The statements that widen `columns`, which are given with their new types."""
     if not columns:
         return []
     fields, added, copied, renamed, swaps = ddl.fields(resource), [], [], [], []

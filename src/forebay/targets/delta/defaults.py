@@ -15,7 +15,7 @@ _TODAY = re.compile(r"current_date(\(\))?", re.IGNORECASE)
 
 
 def evaluate(expression: str, kind: pa.DataType) -> pa.Scalar:
-    """Raises ValueError for all but a plain constant and the present time or date, which is taken in UTC."""
+    """Evaluate a constant, or the present time or date in UTC. Raises ValueError for any other expression."""
     text, now = expression.strip(), datetime.now(UTC)
     if text.lower() == "null":
         return pa.scalar(None, kind)

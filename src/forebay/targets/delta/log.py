@@ -68,7 +68,7 @@ def check_writable(table: str, protocol: Json, metadata: Json) -> None:
 
 
 def with_naive_timestamps(protocol: Json) -> Json:
-    """A table whose schema has one and whose protocol does not say so cannot be opened."""
+    """The protocol with the feature for timestamps without a zone. A table that has one cannot be opened without it."""
     if "timestampNtz" in (protocol.get("writerFeatures") or ()):
         return protocol
     reader, writer = protocol["minReaderVersion"], protocol["minWriterVersion"]

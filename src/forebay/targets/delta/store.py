@@ -40,11 +40,14 @@ class DeltaStore:
         raise NotImplementedError
 
     def create(self, path: str, data: memoryview) -> bool:
-        """All at once, and only if nothing is at `path`. Every commit rests on this."""
+        """Create a file atomically, and only if nothing is at `path`.
+
+        Returns whether it did. Every commit relies on this.
+        """
         raise NotImplementedError
 
     def open(self, path: str) -> Any:
-        """What pyarrow can read from."""
+        """Open a file in a form that pyarrow can read."""
         raise NotImplementedError
 
     def folders(self) -> list[str]:
@@ -65,7 +68,7 @@ class DeltaStore:
         raise NotImplementedError
 
     def delete_folder(self, folder: str) -> None:
-        """With all that is in it."""
+        """Delete a folder and everything in it."""
         raise NotImplementedError
 
 

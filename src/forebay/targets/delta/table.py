@@ -154,7 +154,7 @@ class DeltaVersion(LakeTable):
         if self.metadata["configuration"].get("delta.columnMapping.mode", "none") == "none":
             return super().scan(schema)
         if self._mirror:
-            raise Misconfigured(f'Table "{self.name}" maps its columns. To read it, give the target a `key_file`.')
+            raise Misconfigured(f'Table "{self.name}" uses column mapping. To read it, give the target a `key_file`.')
         return (convert(batch, schema) for batch in pa.RecordBatchReader.from_stream(self._table.scan(schema.names)))
 
     def get_sidecar(self, name: str) -> bytes:

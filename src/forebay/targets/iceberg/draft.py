@@ -43,7 +43,7 @@ _NEW_TABLE = {
 
 
 def begin_table(catalog: Catalog, identifier: tuple[str, ...], name: str, layout: TableLayout) -> Transaction | None:
-    """None if the catalog cannot stage a table, as Glue cannot. An empty one is then made at once."""
+    """Stage a new table. If the catalog cannot, as Glue cannot, make an empty table at once and return None."""
     schema, spec = evolve(Schema(), pa.schema([]), 0, [], layout), PartitionSpec()
     if layout.by_date:
         spec = PartitionSpec(PartitionField(schema.find_field("_date").field_id, 1000, DayTransform(), "_date_day"))

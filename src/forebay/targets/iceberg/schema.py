@@ -108,7 +108,10 @@ def resorted(order: SortOrder, old: Schema, new: Schema, layout: TableLayout) ->
 
 
 def rolled_back(current: Schema, then: Schema) -> Schema:
-    """A rollback leaves the schema as it is, which would show NULL for every column that was rebuilt since."""
+    """The schema to use after a rollback.
+
+    Iceberg keeps the newer one, in which every rebuilt column would read NULL.
+    """
     earlier, alive = {field.name: field for field in then.fields}, {field.field_id for field in current.fields}
     gone = {name: field for name, field in earlier.items() if field.field_id not in alive}
     fields = [field if field.field_id in then.field_ids else gone.pop(field.name, field) for field in current.fields]

@@ -21,7 +21,7 @@ _DENIED = re.compile(r"ACCESS_DENIED|PERMISSION_DENIED|Forbidden|Authorization\w
 
 
 def places(table_location: str, name: str) -> list[str]:
-    """The best one first."""
+    """The places where a sidecar may lie, with the preferred one first."""
     location = table_location.rstrip("/")
     if is_format_1(name):
         return [f"{location}/{FORMAT_1_FOLDER}/{name}"]
@@ -32,7 +32,7 @@ def places(table_location: str, name: str) -> list[str]:
 
 
 def get_sidecar(io: FileIO, table_location: str, name: str) -> bytes:
-    """Raises FileNotFoundError only if it is in neither place. One that may not be read might be there."""
+    """Read a sidecar. Raises FileNotFoundError only if it is surely in neither place, and not if access is denied."""
     *better, last = places(table_location, name)
     refusal: OSError | None = None
     for place in better:
@@ -49,7 +49,7 @@ def get_sidecar(io: FileIO, table_location: str, name: str) -> bytes:
 
 
 def put_sidecar(io: FileIO, table_location: str, name: str, data: memoryview) -> str:
-    """Returns where it went."""
+    """Write a sidecar, and return the place to which it was written."""
     *better, last = places(table_location, name)
     for place in better:
         try:

@@ -13,13 +13,13 @@ from forebay.targets.lake.values import convert
 
 
 class KeySet:
-    """Arrow builds its hash table anew for each search, so rows are searched a file's worth at a time."""
+    """A set of keys to search rows for. Search many rows at once, because Arrow rebuilds its hash table each time."""
 
     def __init__(self, keys: pa.Table) -> None:
         self._schema, self._keys = keys.schema, _as_one_column(keys)
 
     def are_in(self, table: LakeTable, file: DataFile) -> bool:
-        """Only the key's columns are read."""
+        """Whether the file has any of the keys. Only the key's columns are read."""
         if not set(self._schema.names) <= set(table.schema.names):
             return False
         batches = table.read(file, pa.schema([table.schema.field(name) for name in self._schema.names]))

@@ -47,7 +47,7 @@ class Rescannable:
 
 
 def run_query(sql: str, tables: Mapping[str, Callable[[], Rows | None]]) -> pa.RecordBatchReader:
-    """Only the tables whose names occur in `sql` are opened."""
+    """Run a user's query. Only the tables whose names occur in `sql` are opened."""
     import duckdb
 
     faults: list[ForebayError] = []

@@ -112,7 +112,10 @@ class VersionDraft:
         raise NotImplementedError
 
     def rewriters(self, files: Sequence[DataFile]) -> list[tuple[Sequence[DataFile], Write]]:
-        """Those of the files to be removed whose rows `write` would not keep as they are, in groups with a way to."""
+        """Find the files to be removed whose rows `write` would alter.
+
+        Returns groups of them, each with its own writer.
+        """
         return []
 
     def put_sidecar(self, name: str, data: memoryview) -> None:

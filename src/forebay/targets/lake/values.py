@@ -19,7 +19,7 @@ def is_list(arrow: pa.DataType) -> bool:
 
 
 def with_leaves(arrow: pa.DataType, leaf: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
-    """The same nesting around other scalars."""
+    """The same nested type, with `leaf` applied to each scalar type in it."""
     if kind.is_map(arrow):
         return pa.map_(with_leaves(arrow.key_type, leaf), with_leaves(arrow.item_type, leaf))
     if is_list(arrow):

@@ -25,7 +25,7 @@ class MysqlCatalog(ClaimingSession):
     dialect: MysqlDialect
 
     def columns(self, table: str) -> list[MysqlColumn]:  # type: ignore[override]
-        """Without an invisible key that counts the rows, which some servers add to every table."""
+        """The table's columns, except for the invisible key that some servers add to every table."""
         found = self.execute(
             f"SELECT {COLUMN_FACTS} FROM information_schema.columns WHERE {self._is(table)} "
             "AND NOT (extra LIKE '%auto_increment%' AND extra LIKE '%INVISIBLE%') ORDER BY ordinal_position"
@@ -99,7 +99,10 @@ class MysqlCatalog(ClaimingSession):
         return bool(self.execute(f"SELECT @@{variable}")[0][0])
 
     def check_rewritable(self, table: str, replaces: bool) -> None:
-        """A rewrite deletes every row. If it `replaces` the table, triggers and foreign keys stay with the old one."""
+        """Refuse a rewrite that would do harm.
+
+        A rewrite deletes every row. If it `replaces` the table, the triggers and foreign keys stay with the old one.
+        """
 
         def any_of(view: str, *columns: str) -> bool:
             return bool(self.execute(f"SELECT 1 FROM information_schema.{view} WHERE {self._is(table, *columns)}"))

@@ -134,7 +134,7 @@ class Connection(_Base):
         return done.affected_rows, done.warning_count
 
     def result_fields(self) -> list[Any]:
-        """Of the last query. Unlike a cursor's description, they tell binary from text and signed from unsigned."""
+        """The fields of the last result. Unlike a cursor's description, they show which are binary or unsigned."""
         driver: Any = self
         return list(getattr(driver._result, "fields", None) or ())
 

@@ -84,7 +84,10 @@ class MysqlDialect(Dialect):
         return table.lower() if self.folds_case else table
 
     def held_as(self, kind: str) -> str:
-        """MySQL's JSON rounds long numbers, and its TIMESTAMP ends in 2038."""
+        """The type that a column is stored as.
+
+        MySQL's JSON is avoided as it rounds numbers, and TIMESTAMP as it ends in 2038.
+        """
         if kind.startswith("decimal"):
             return kind if int(kind[:-1].partition(",")[2]) <= _MAX_SCALE else "text"
         return "text" if kind == "json" or kind.endswith(">") else "timestamp" if kind == "timestamptz" else kind
@@ -95,11 +98,17 @@ class MysqlDialect(Dialect):
 
     @property
     def exact_text(self) -> str:
-        """Every other collation takes some different texts for equal. Even utf8mb4_bin ignores trailing spaces."""
+        """The text type with an exact collation.
+
+        All others treat some texts as equal: utf8mb4_bin ignores trailing spaces.
+        """
         return f"CHARACTER SET utf8mb4 COLLATE utf8mb4_{'nopad' if self.is_mariadb else '0900'}_bin"
 
     def selected(self, column: Column) -> str:
-        """A FLOAT would come with only six digits, and a BIT as bytes."""
+        """The expression that reads a column exactly.
+
+        A bare FLOAT would come with only six digits, and a BIT as bytes.
+        """
         name = self.name(column.name)
         if column.type == "float":
             return f"{name} + 0e0"
@@ -130,7 +139,10 @@ class MysqlDialect(Dialect):
         return f"UPDATE {name} SET {values} WHERE {found} LIMIT {2**63 - 1}"
 
     def index_parts(self, key: Sequence[Column]) -> str:
-        """An index has up to 16 columns and 3,072 bytes, so it holds only the start of a text."""
+        """The key's columns as parts of an index.
+
+        That has at most 16 columns and 3,072 bytes, so it holds only a text's start.
+        """
         parts = []
         for column in key[:16]:
             is_long = self.held_as(column.type) in ("text", "binary")

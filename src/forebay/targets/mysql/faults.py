@@ -33,7 +33,7 @@ def refuses_a_row(error: pymysql.Error) -> bool:
 
 
 def refused_row(cause: str) -> BadFile:
-    """The server's row numbers count within one statement, so they are left out."""
+    """The error for a refused row. It omits the server's row number, which counts only within one statement."""
     column = re.search(r"column (?:`.*?`\.`.*?`\.`(.*)`|'(.*?)') at row \d+$", cause)
     if cause.startswith("Row size too large"):
         cause = "it does not fit into InnoDB's 8 kB, where each text takes up to 40 bytes"

@@ -34,7 +34,7 @@ _TYPES = {
 def stream(
     connection: Connection, sql: str, schema: pa.Schema | None, translated: Callable[[], AbstractContextManager[None]]
 ) -> pa.RecordBatchReader:
-    """Takes `connection` over."""
+    """Stream a query's rows. The stream takes ownership of `connection`."""
     connection.decoders = {}  # Arrow reads text faster than Python does.
     try:
         with translated():

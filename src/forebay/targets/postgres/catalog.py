@@ -133,6 +133,8 @@ class PostgresCatalog(TransactionalSession):
         return "" if allowed else f"CREATE SCHEMA {self.dialect.name(schema)} AUTHORIZATION {user};"
 
     def judges_rows_together(self, table: str) -> bool:
-        """A foreign key to the table itself does, and so may a constraint trigger."""
+        """Whether a row may need a later one to be accepted: under a foreign key to its own table, or a constraint
+        trigger.
+        """
         constraints = f"SELECT 1 FROM pg_constraint WHERE conrelid = {self.dialect.oid(table)}"
         return bool(self.execute(f"{constraints} AND (confrelid = conrelid OR contype = 't')"))

@@ -28,7 +28,7 @@ _DAYS_IN_400_YEARS = 146_097
 def copy_into(
     connection: psycopg.Connection[Any], statement: str, rows: pa.RecordBatchReader, columns: Mapping[str, Column]
 ) -> None:
-    """As CSV only for an adopted table that has types of its own, which the server must read from text."""
+    """COPY the rows in binary format, or as CSV if the table has types that the server must read from text."""
     binary = all(_is_exactly(field.type, columns[field.name]) for field in rows.schema)
     money = [name for name in rows.schema.names if columns[name].native == "money"]
     [(mark,)] = connection.execute(f"SELECT {MONEY_MARK}".encode()) if money else [("",)]

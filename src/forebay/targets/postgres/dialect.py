@@ -59,7 +59,10 @@ class PostgresDialect(Dialect):
         return "json" if kind.endswith(">") else kind
 
     def selected(self, column: Column) -> str:
-        """Times come as numbers, since Python's own end at the years 1 and 9999."""
+        """The expression that reads a column.
+
+        Times are read as numbers, because Python's cover only the years 1 to 9999.
+        """
         name = self.name(column.name)
         if column.type == "date":
             return f"{name} - DATE '1970-01-01'"

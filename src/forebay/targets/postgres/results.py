@@ -39,7 +39,10 @@ def stream(
     schema: pa.Schema | None,
     translated: Callable[[], AbstractContextManager[None]],
 ) -> pa.RecordBatchReader:
-    """Takes `connection` over. With `schema`, dates and timestamps may be selected as numbers from 1970."""
+    """Stream a query's rows. The stream takes ownership of `connection`.
+
+    With `schema`, dates and timestamps may be selected as numbers from 1970.
+    """
     for known in connection.adapters.types:
         connection.adapters.register_loader(known.array_oid, TextLoader)
         if known.name not in (*_TYPES, "numeric") or known.name.startswith("json"):
@@ -133,5 +136,7 @@ def _batch(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.RecordBatch:
         try:
             arrays.append((nested.from_json if nested.is_json(field.type) else pa.array)(values, field.type))
         except (ValueError, TypeError) as error:
-            raise Misconfigured(f'Column "{field.name}" holds a value that is no {field.type}: {error}') from error
+            raise Misconfigured(
+                f'Column "{field.name}" holds a value that is not a valid {field.type}: {error}'
+            ) from error
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

@@ -68,7 +68,10 @@ class SnowflakeCatalog(ClaimingSession):
         return widening.without_helpers([stored(each) for each in self.described(table)])
 
     def facts(self, tables: Iterable[str], drafts_of: str | None = None) -> dict[str, TableFacts]:
-        """Of each of these tables that exists, and under their quoted names, of the drafts of `drafts_of`."""
+        """The facts about each of these tables that exists.
+
+        The drafts of `drafts_of` are included, under their quoted names.
+        """
         dialect, literal, found = self.dialect, self.dialect.literal, {}
         prefix = drafts_of and dialect.draft_prefix(drafts_of)
         for schema, group in groupby(sorted(tables, key=dialect.split), lambda table: dialect.split(table)[0]):
@@ -133,7 +136,10 @@ class SnowflakeCatalog(ClaimingSession):
         ]
 
     def create_own_tables(self, table: str) -> None:
-        """The heads table comes last, so if that exists, the rest do too. Its nameless row is the writers' lock."""
+        """Make forebay's own tables. The heads table comes last, so if it exists, the rest do too.
+
+        Its row without a name serves as the writers' lock.
+        """
         dialect, existing = self.dialect, self.facts([HEADS, table])
         for schema in dict.fromkeys(dialect.split(each)[0] for each in (HEADS, table) if each not in existing):
             find = f"SELECT 1 FROM {dialect.information('schemata')} WHERE schema_name = {dialect.literal(schema)}"

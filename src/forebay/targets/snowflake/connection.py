@@ -40,7 +40,7 @@ _PARAMETERS = {
 
 
 class Connection:
-    """Without autocommit, so that no statement counts on its own after Snowflake has aborted its transaction."""
+    """A Snowflake session. Autocommit is off, or a statement could commit alone after its transaction was aborted."""
 
     def __init__(self, settings: SnowflakeSettings, folder: str) -> None:
         at, endpoint = settings.address, urlsplit(settings.endpoint or "")
@@ -82,7 +82,7 @@ class Connection:
         return name
 
     def watch(self, holds_locks: bool) -> None:
-        """While it `holds_locks`, the session is ended if this process dies."""
+        """Have the watchdog end the session if this process dies, for as long as it `holds_locks`."""
         self._holds_locks, rest = holds_locks, self._driver.rest
         tokens = {"session_token": rest.token, "master_token": rest.master_token or rest.token}
         self._watchdog.tell(tokens if holds_locks else None)
@@ -114,5 +114,5 @@ def _private_key(settings: SnowflakeSettings, folder: str) -> Any:
             return serialization.load_pem_private_key(file.read(), (settings.passphrase or "").encode() or None)
     except (OSError, ValueError, TypeError):
         raise Misconfigured(
-            f"key_file: {path} is missing, is no private key in PEM, or does not go with `passphrase`."
+            f"key_file: {path} is missing, is not a private key in PEM, or does not match `passphrase`."
         ) from None

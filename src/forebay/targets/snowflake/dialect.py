@@ -102,7 +102,7 @@ class SnowflakeDialect(Dialect):
         return f"_FOREBAY_DRAFT_{xxhash.xxh3_64_hexdigest(self.table(table).encode()).upper()}_"
 
     def draft(self, table: str, claim: str) -> str:
-        """It stands in the table's schema, so that it gets that schema's future grants."""
+        """The name of a draft. It lies in the table's schema, so that it gets that schema's future grants."""
         schema, dot, _ = table.partition(".")
         return f"{schema + dot if dot else ''}{self.draft_prefix(table)}{claim[-8:].upper()}"
 

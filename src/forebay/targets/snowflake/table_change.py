@@ -158,7 +158,7 @@ class ChangePlanner:
                 f'forebay cannot rewrite table "{self.commit.table}"{about}, as {reason}. Make the change by hand.'
             )
         raise BadFile(
-            f"For this file the column needs another type. Snowflake takes a new column for that, and {reason}.",
+            f"This file needs another type for the column. Snowflake cannot change it, because {reason}.",
             column=column,
             remedy="Send a corrected file. Or change the column by hand, and retry.",
         )

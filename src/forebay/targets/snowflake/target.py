@@ -110,7 +110,7 @@ class SnowflakeSession(SnowflakeCatalog):
         return results.stream(cursor, schema, translated)
 
     def adapted(self, commit: Commit) -> Commit:
-        """Snowflake documents no UPDATE that gives a column its default."""
+        """Remove and add each row in which a column gets its default. Snowflake documents no UPDATE for that."""
         return without_resets(commit)
 
     @contextmanager

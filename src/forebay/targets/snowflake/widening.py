@@ -30,7 +30,7 @@ class Swap:
     tag: str  # Tells the helper columns of one commit from those of another
 
     def helper(self, role: str) -> str:
-        """Its name in the catalog ends in the column's."""
+        """The name of a helper column. In the catalog, it ends with the name of the column that is widened."""
         return other_case(f"_FOREBAY_{role.upper()}_{self.tag.upper()}_{other_case(self.column)}")
 
     def alter(self, clause: str, *columns: str) -> str:

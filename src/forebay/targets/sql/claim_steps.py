@@ -75,7 +75,7 @@ class CommitAttempt:
     takes_turns: bool = False  # See `ClaimingSession`
 
     def steps(self, change: TableChange) -> tuple[list[Step], list[Step]]:
-        """The steps that leave the head where it is, and then those that make the commit count."""
+        """Two lists of steps: those that leave the head as it is, and those that complete the commit by moving it."""
         commit, seen, receipts = self.commit, self.snapshot.head_rows, self.staged.insert_receipts
         ddl, clear = [*self.snapshot.repairs, *change.ddl], self._clear_stale_receipts()
         rows = [*self._delete_rows(), *change.insert]
@@ -134,10 +134,10 @@ class CommitAttempt:
 
 
 def steps_together(planned: Sequence[tuple[CommitAttempt, TableChange]], rehearses: bool = False) -> list[Step]:
-    """The steps of commits to different tables. They count in order, and neighbours that build nothing count as one.
+    """The steps of several commits to different tables, which take effect in order.
 
-    A commit that builds its table cannot be rolled back with the others. With `rehearses`, the later ones are tried
-    first, so that none is refused after that.
+    Consecutive commits share a transaction, unless one builds its table, which cannot be rolled back. With `rehearses`,
+    the commits after such a one are first tried and rolled back, so that none is refused once it is too late.
     """
     first: list[Step] = []
     counting: list[Step] = []

@@ -49,11 +49,14 @@ class ClaimingSession(Session):
     rehearses: ClassVar[bool] = False  # Whether tables refuse rows that `stage` accepts, so that it takes a Rehearsal
 
     def catalog(self, table: str | None, with_heads: Iterable[str] = ()) -> CatalogState:
-        """A snapshot without head rows: of `table`, or with None of the dialect's schema and of `with_heads`."""
+        """The state of the catalog, without head rows.
+
+        It covers `table`. If that is None, it covers the dialect's schema and the tables in `with_heads`.
+        """
         raise NotImplementedError
 
     def head_rows(self, table: str | None, catalog: CatalogState) -> list[HeadRow]:
-        """The heads and claims of `table`, or with None of all tables."""
+        """The heads and claims of `table`, or of all tables if that is None."""
         raise NotImplementedError
 
     def stored_heads(self, table: str | None) -> list[HeadRow]:
@@ -64,14 +67,14 @@ class ClaimingSession(Session):
         return [HeadRow(*row) for row in self.execute(f"SELECT {names} FROM {dialect.table(HEADS)} WHERE {chosen}")]
 
     def is_live(self, claim: str) -> bool:
-        """Whether the `run` with this id may yet execute a statement. In doubt, it may.
+        """Whether the `run` with this id may still execute a statement. If in doubt, return True.
 
         The default suits a session that holds a lock on the table throughout `stage`, or that can `revoke` a claim.
         """
         return False
 
     def revoke(self, table: str, claim: str) -> None:
-        """See to it that the `run` with this id, if it is still going, can no longer make or replace the table."""
+        """Make sure that the `run` with this id, if it is still going, can no longer make or replace the table."""
 
     def create_own_tables(self, table: str) -> None:
         """Make whatever is missing of the schemas, the receipts table and `dialect.heads_table(table)`.
@@ -82,15 +85,21 @@ class ClaimingSession(Session):
         raise NotImplementedError
 
     def adapted(self, commit: Commit) -> Commit:
-        """The same change, in the terms that `stage` takes. By default, updated rows are removed and added again."""
+        """Restate the commit in a form that `stage` supports. By default, updated rows are removed and added again."""
         return without_updates(commit)
 
     def stage(self, commit: Commit, incoming: Incoming) -> AbstractContextManager[Staged]:
-        """Put the rows and receipts where SQL can read them, until the block ends. A changed value is BadFile."""
+        """Put the rows and receipts where SQL can read them, until the block ends.
+
+        Raises BadFile for a value that the database would change.
+        """
         raise NotImplementedError
 
     def plan_change(self, attempt: CommitAttempt) -> TableChange:
-        """Choose the statements that change the table, or refuse the change. It may query, and runs none of them."""
+        """Choose the statements that change the table, or refuse the change.
+
+        This may run queries, but not those statements.
+        """
         raise NotImplementedError
 
     def run(self, claim: str, steps: Sequence[Step]) -> None:

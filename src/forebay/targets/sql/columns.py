@@ -33,7 +33,7 @@ class CatalogColumn:
 
 @dataclass(frozen=True)
 class Alterations:
-    """In the order in which they apply."""
+    """The changes to a table's columns, in the order in which they are applied."""
 
     dropped: list[str]
     renamed: dict[str, str]

@@ -47,7 +47,7 @@ class Dialect:
         return self.table(HEADS)
 
     def fold(self, table: str) -> str:
-        """The same text for all spellings that the database takes for this table."""
+        """A canonical form of the name, which is equal for all spellings that the database takes for this table."""
         return table
 
     def mark_of(self, text: str) -> str:
@@ -93,14 +93,17 @@ class Dialect:
         return " AND ".join(f"{one}.{self.name(each.name)} = {other}.{self.name(each.name)}" for each in key)
 
     def delete_by_key(self, table: str, key: Sequence[Column], staged: str) -> str:
-        """`staged` is what to write after FROM to read the keys."""
+        """The statement that deletes rows by key. `staged` is the SQL to put after FROM to read the keys."""
         same = self.same_key(key, "stored", "staged")
         return f"DELETE FROM {self.table(table)} AS stored WHERE EXISTS (SELECT 1 FROM {staged} AS staged WHERE {same})"
 
     def update_by_key(
         self, table: str, key: Sequence[Column], changing: Sequence[str], staged: str, defaults: Collection[str] = ()
     ) -> str:
-        """Those of `changing` that are in `defaults` get their defaults."""
+        """The statement that updates the `changing` columns by key.
+
+        Those that are also in `defaults` get their defaults.
+        """
         sources = {column: "DEFAULT" if column in defaults else f"staged.{self.name(column)}" for column in changing}
         values = ", ".join(f"{self.name(column)} = {source}" for column, source in sources.items())
         same = self.same_key(key, "stored", "staged")

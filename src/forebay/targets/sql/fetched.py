@@ -19,7 +19,7 @@ Row = Sequence[Any]
 
 
 def check_is_query(sql: str, forbidden: re.Pattern[str]) -> None:
-    """`forbidden` finds the ways in which a statement that starts like a query can write, in this database."""
+    """Refuse SQL that is not a query. `forbidden` matches what lets an apparent query write, in this database."""
     if not _QUERY.match(sql) or forbidden.search(sql):
         raise Misconfigured("A query must be one statement that only reads, such as SELECT.")
 
@@ -45,5 +45,7 @@ def as_batch(rows: Sequence[Row], schema: pa.Schema, convert: Callable[[Row, pa.
         try:
             arrays.append(convert(values, field.type))
         except (ValueError, TypeError, OverflowError) as error:
-            raise Misconfigured(f'Column "{field.name}" holds a value that is no {field.type}: {error}') from error
+            raise Misconfigured(
+                f'Column "{field.name}" holds a value that is not a valid {field.type}: {error}'
+            ) from error
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

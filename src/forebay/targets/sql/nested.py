@@ -42,7 +42,7 @@ def first_far(array: pa.Array) -> int | None:
 
 
 def to_json(array: pa.Array) -> pa.Array:
-    """NULL stays NULL."""
+    """Nested values as JSON text. NULL stays NULL."""
     kind = array.type
     if isinstance(kind, pa.JsonType):
         return array.storage
@@ -97,7 +97,7 @@ def _quoted(text: pa.Array) -> pa.Array:
 
 
 def from_json(texts: Sequence[_Fragment], kind: pa.DataType) -> pa.Array:
-    """`kind` may be wider than the type that was written."""
+    """Nested values from their JSON text. `kind` may be wider than the type that was written."""
     if isinstance(kind, pa.JsonType):
         return pa.array(texts, pa.string()).cast(kind)
     if not pa.types.is_nested(kind):

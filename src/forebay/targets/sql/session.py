@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 
 class Session:
-    """What reading needs. Each commit procedure has a subclass that adds what its commits need.
+    """A connection to a database, with the methods for reading. Each commit procedure's subclass adds those for
+    writing.
 
     A session connects when it is first used, and again after an outage. One thread uses it.
     """
@@ -28,7 +29,7 @@ class Session:
         self.settings, self.folder = settings, folder
 
     def reading(self) -> AbstractContextManager[object]:
-        """Within this, `execute` and `columns` work, and raise forebay's errors. It changes nothing."""
+        """A block in which `execute` and `columns` may be called, and raise forebay's errors. It changes nothing."""
         return self.translated()
 
     def execute(self, sql: str) -> list[Any]:

@@ -45,26 +45,35 @@ class _RollBack(Exception):
 
 
 class TransactionalSession(Session):
-    """Here `reading` is a transaction with one view of the data. The methods below run in it, or in `writing`."""
+    """A session whose `reading` is a transaction with one view of the data.
+
+    Its methods run in that, or in `writing`.
+    """
 
     def writing(self, commits: Sequence[Commit]) -> AbstractContextManager[object]:
-        """Like `reading`, in a transaction that commits at the end, with no other writer of their tables beside it."""
+        """Like `reading`, but the transaction commits at the end, and other writers of these tables wait meanwhile."""
         raise NotImplementedError
 
     def insert(self, table: str, rows: pa.RecordBatchReader) -> None:
-        """Columns are matched by name, and those that `rows` lacks get their defaults."""
+        """Insert the rows. Columns are matched by name, and those that `rows` lacks get their defaults."""
         raise NotImplementedError
 
     def staged(self, table: str, rows: pa.RecordBatchReader) -> AbstractContextManager[str]:
-        """Gives what to write after FROM to read `rows` once. They have some of the columns of `table`."""
+        """Stage `rows`, which have some of the columns of `table`.
+
+        Yields the SQL to put after FROM to read them once.
+        """
         raise NotImplementedError
 
     def marks(self, table: str | None) -> dict[str, str]:
-        """`CatalogState.marks`. It must cover forebay's own tables and `table`, or with None all that have a head."""
+        """The value of `CatalogState.marks`.
+
+        It must cover forebay's own tables and `table`. If that is None, it must cover every table that has a head.
+        """
         raise NotImplementedError
 
     def create_schema(self, schema: str) -> None:
-        """Unless it exists."""
+        """Create the schema, unless it exists."""
         raise NotImplementedError
 
     # The rest have defaults that suit a database without users, triggers or types of its own.
@@ -109,7 +118,10 @@ class TransactionalSession(Session):
         return True
 
     def create_indexes(self, commit: Commit) -> None:
-        """Called last, so that the new rows are indexed in one pass."""
+        """Create any indexes that the table should have.
+
+        This is called last, so that the new rows are indexed in one pass.
+        """
 
     def check_rights(self, table: str, date: Literal["date", "timestamp"] | None) -> None:
         """Like `Target.check_rights`. It is called before a table is made or adopted, or gets another `_date`."""
