@@ -24,6 +24,7 @@ from forebay.schema.column_changes import (
     unused_settings,
 )
 from forebay.schema.erased_rows import ErasedRows
+from forebay.schema.head_start import HeadStart
 from forebay.schema.names import Names
 from forebay.schema.nulls import NULLS, stated_nulls
 from forebay.schema.numbers import OTHER_MARK
@@ -49,6 +50,10 @@ class Conformed:
     erased: int = 0  # Rows that were left out for an erased value
 
 
+class _StartOver(Exception):
+    """The file is read again at once, with a `HeadStart`."""
+
+
 def conform(
     read: Callable[[], Iterable[Batch]],
     contract: Contract | None,
@@ -63,7 +68,19 @@ def conform(
     cannot take. `all_text` makes text of every column that has no type yet. `scope` has the file's earlier
     sheets.
     """
-    survey, erased = FileColumns(contract, terms, all_text), ErasedRows(contract, terms)
+    head_start = HeadStart()
+    while True:
+        try:
+            return _conform(read, FileColumns(contract, terms, all_text, head_start), sink, scope)
+        except _StartOver:
+            sink.reset()
+
+
+def _conform(
+    read: Callable[[], Iterable[Batch]], survey: FileColumns, sink: Sink, scope: FileScope | None
+) -> Conformed:
+    contract, terms = survey.contract, survey.terms
+    erased = ErasedRows(contract, terms)
     with closing(FileScope()) as own_scope, closing(FileRules(survey, scope or own_scope)) as rules:
         while (counts := _read_with_rules(read(), survey, rules, erased, sink)) is None:
             sink.reset()
@@ -116,8 +133,10 @@ def _read_through(
         except BadFile as error:  # It is raised later, as a batch that is under way may have an earlier fault.
             broken.append(error)
 
-    for batch, looks in _look_at_each(jobs(), survey):
+    for done, (batch, looks) in enumerate(_look_at_each(jobs(), survey), 1):
         typed = survey.take(looks, batch.lines)
+        if survey.spoilt and not survey.settled and survey.head_start.learns(survey.tallies, done):
+            raise _StartOver
         malformed += len(batch.rejects)
         if not survey.spoilt:
             good, rejects = _check_rows(*erased.left_out_of(batch, typed), survey, rules, bad)

@@ -16,6 +16,7 @@ from forebay.schema.casting import BadValues, fault_for, hold, limit_faults, typ
 from forebay.schema.declarations import declared_columns, key_of, with_settings
 from forebay.schema.evolution import widens
 from forebay.schema.grammars import Given, given, read, read_documents
+from forebay.schema.head_start import HeadStart
 from forebay.schema.hidden import HiddenColumns
 from forebay.schema.names import Names
 from forebay.schema.nested import differ_in_json
@@ -57,8 +58,11 @@ class Converted:
 
 
 class FileColumns:
-    def __init__(self, contract: Contract | None, terms: Terms, all_text: bool = False) -> None:
+    def __init__(
+        self, contract: Contract | None, terms: Terms, all_text: bool = False, head_start: HeadStart | None = None
+    ) -> None:
         self.contract, self.terms, self.all_text = contract, terms, all_text
+        self.head_start = head_start or HeadStart(batches=0)
         self.known = {column.name: column for column in contract.columns} if contract else {}
         self.columns = list(self.known.values())
         self.protected = terms.protects(contract)
@@ -90,6 +94,7 @@ class FileColumns:
             for name in new:
                 tally = self.tallies[name] = self._tally(name)
                 tally.style = styles.of(tally)
+                tally.extent.signs |= self.head_start.signs.get(name, Sign.NONE)
         return ColumnJob(batch, names, [self.tallies[name].way for name in names])
 
     def _takes_sheet(self) -> bool:

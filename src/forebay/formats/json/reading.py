@@ -25,6 +25,8 @@ from forebay.formats.parser import Document
 from forebay.model import Batch
 from forebay.system.parallel import ordered_map
 
+_TRIAL_RECORDS = 200
+
 
 class _Read(NamedTuple):
     page: Page  # With only the records that became rows
@@ -42,6 +44,7 @@ class JsonReading:
         self.names: list[str] = []
         self._pages = Pages(document, encoding, self.layout, self.location, self.members)
         self._objects, self._fast = True, FastReader()
+        self._was_regular = True  # Of the last piece that was read. It only says what is worth trying
         self._known: dict[tuple[bytes, int], list[Batch]] = {}  # The sample of a small document is all of it
         pages = self._pages.read(layout.SNIFF_BYTES)
         if first := next((page for page in pages if len(page.records) or page.header), None):
@@ -75,7 +78,7 @@ class JsonReading:
         # `fast` is looked up as each piece is handed out, so what one piece teaches serves those after it.
         jobs = ((page, fast) for page in self._pages.read())
         for page, batches, regular in ordered_map(self._read, jobs):
-            done = 0
+            done, self._was_regular = 0, regular
             for batch in batches:
                 if not regular:
                     fast = fast.having_seen(batch.data.schema)
@@ -97,7 +100,10 @@ class JsonReading:
         records = page.records
         if self._known and len(records) and (known := self._known.get((records.data, int(records.lines[0])))):
             return _Read(page, known, True)
-        if self._objects and not page.header and (batch := fast.read(records)):
+        may_be_regular = self._objects and not page.header
+        if may_be_regular and not self._was_regular and len(records) > 4 * _TRIAL_RECORDS:
+            may_be_regular = fast.read(records.part(0, _TRIAL_RECORDS)) is not None
+        if may_be_regular and (batch := fast.read(records)):
             return _Read(page, [with_written(batch, records, limits)], True)
         parsed = ParsedRecords(records, limits, self._objects, page.header)
         batches = parsed.batches(self.keys, apart)

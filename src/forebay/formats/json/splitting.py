@@ -16,6 +16,7 @@ from forebay.model.options import Limits
 
 Places = NDArray[np.int64]
 Codes = NDArray[np.uint8]
+Bits = NDArray[np.uint64]  # One for each byte of a block, from the lowest bit of the first word on
 QUOTE, BACKSLASH, COMMA, COLON, OPEN, CLOSE, SPACE = b'"\\,:{} '
 BETWEEN_VALUES = b" \t\r\n,\x00\x1a\x1e\xef\xbb\xbf"  # With a record separator, a final Ctrl-Z and a byte order mark
 
@@ -107,29 +108,55 @@ class Scanner:
     def marks(self, block: bytes) -> Marks:
         if self._escaped and block.startswith((b'"', b"\\")):
             block = b"_" + block[1:]
-        if b"\\" in block:
-            block = block.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-        self._escaped = block.endswith(b"\\")
-        codes = np.frombuffer(block, np.uint8)
-        found, folded = codes == QUOTE, codes | 0x20  # "[" becomes "{", and "]" becomes "}"
-        for sought, mark in [(folded, OPEN), (folded, CLOSE), (codes, COMMA), *[(codes, COLON)] * self._colons]:
-            found |= sought == mark
-        places = np.flatnonzero(found)
-        quotes = codes.take(places) == QUOTE
-        inside = np.logical_xor.accumulate(quotes) ^ self._in_string
-        places = places.compress(~(inside | quotes))
-        kinds = folded.take(places)
+        codes, inside = np.frombuffer(block, np.uint8), self._inside_strings(block)
+        folded = codes | 0x20  # "[" becomes "{", and "]" becomes "}"
+        found = _bits(codes == COMMA)
+        for sought, mark in [(folded, OPEN), (folded, CLOSE), *[(codes, COLON)] * self._colons]:
+            found |= _bits(sought == mark)
+        places = np.flatnonzero(np.unpackbits((found & ~inside).view(np.uint8), bitorder="little").view(np.bool_))
+        kinds = (marks := codes.take(places)) | 0x20
         steps = (kinds == OPEN).view(np.int8) - (kinds == CLOSE).view(np.int8)
         depths = np.cumsum(steps, dtype=np.int32) + self.depth
-        self._in_string = bool(inside[-1]) if len(inside) else self._in_string
         self.depth = int(depths[-1]) if len(depths) else self.depth
-        return Marks(places, codes.take(places), steps, depths)
+        return Marks(places, marks, steps, depths)
+
+    def _inside_strings(self, block: bytes) -> Bits:
+        """Set for each byte that has an odd number of true quotes at or before it."""
+        codes = np.frombuffer(block, np.uint8)
+        inside, self._escaped = _bits(codes == QUOTE), False
+        if BACKSLASH in block:
+            slashes = _bits(codes == BACKSLASH)
+            if (slashes & _next(slashes)).any():
+                block = block.replace(b"\\\\", b"__")
+                slashes = _bits(np.frombuffer(block, np.uint8) == BACKSLASH)
+            inside &= ~_next(slashes)
+            self._escaped = block.endswith(b"\\")
+        for shift in (1, 2, 4, 8, 16, 32):
+            inside ^= inside << shift
+        # Each word's top bit now says whether it has an odd number of quotes, which turns the later words around.
+        odd = np.logical_xor.accumulate(np.append(self._in_string, inside >= 1 << 63))
+        self._in_string = bool(odd[-1])
+        inside ^= -odd[:-1].astype(np.uint64)
+        return inside
 
     def outer_marks(self, block: bytes) -> tuple[Places, Codes, NDArray[np.int32]]:
         """The brackets of top-level values and the commas directly inside: place, byte, and the depth after it."""
         places, codes, steps, depths = self.marks(block)
         outer = np.flatnonzero(np.where(steps < 0, depths <= 0, depths == 1))
         return places[outer], codes[outer], depths[outer]
+
+
+def _bits(flags: NDArray[np.bool_]) -> Bits:
+    words = np.zeros((len(flags) + 63) // 64, "<u8")
+    words.view(np.uint8)[: (len(flags) + 7) // 8] = np.packbits(flags, bitorder="little")
+    return words
+
+
+def _next(bits: Bits) -> Bits:
+    """Set for the byte after each that is set."""
+    moved = bits << 1
+    moved[1:] |= bits[:-1] >> 63
+    return moved
 
 
 def split_values(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from forebay.arrays.buffers import cut
 from forebay.errors import BadFile
 from forebay.formats.faults import past_limit
-from forebay.formats.json.splitting import COLON, Marks, Places, RecordRun, Scanner, trimmed
+from forebay.formats.json.splitting import COLON, Codes, Marks, Places, RecordRun, Scanner, trimmed
 from forebay.model.options import Limits
 
 Nodes = NDArray[np.int64]  # Values of one depth by their numbers, in the order of the text, with ABSENT anywhere
@@ -55,11 +55,11 @@ class Tree:
     def _keys(self, marks: Marks) -> tuple[list[str], NDArray[np.int32]]:
         """The distinct keys, and for each colon among the marks the number of its own."""
         colons = np.flatnonzero(marks.codes == COLON)
-        written = cut(self._codes, marks.places.take(colons - 1) + 1, marks.places.take(colons)).dictionary_encode()
-        spellings = msgspec.json.decode(f"[{','.join(written.dictionary.to_pylist())}]")
+        written, numbers = _distinct(self._codes, marks.places.take(colons - 1) + 1, marks.places.take(colons))
+        spellings = msgspec.json.decode(f"[{','.join(written)}]")
         distinct = pa.array(spellings, pa.string()).dictionary_encode()
         keys = np.full(len(marks.places), ABSENT, np.int32)
-        keys[colons] = distinct.indices.to_numpy().take(written.indices.to_numpy())
+        keys[colons] = distinct.indices.to_numpy().take(numbers)
         return distinct.dictionary.to_pylist(), keys
 
     def _records_at(self, places: Places) -> Places:
@@ -94,6 +94,16 @@ class Tree:
     def members(self, nodes: Nodes) -> Members:
         children, sizes = self.children(nodes)
         return Members(self.names, self._key_of.take(children), children, sizes)
+
+
+def _distinct(codes: Codes, starts: Places, ends: Places) -> tuple[list[str], NDArray[np.int32]]:
+    """The distinct stretches, and which of them each one is. Nothing is copied: what lies between them is NULL."""
+    bounds = np.zeros(2 * len(starts) + 1, np.int32)
+    bounds[1::2], bounds[2::2] = starts, ends
+    every_other = pa.py_buffer(b"\xaa" * (len(starts) // 4 + 1))
+    both = pa.Array.from_buffers(pa.string(), len(bounds) - 1, [every_other, pa.py_buffer(bounds), pa.py_buffer(codes)])
+    encoded = both.dictionary_encode()
+    return encoded.dictionary.to_pylist(), np.frombuffer(encoded.indices.buffers()[1], np.int32, len(both))[1::2]
 
 
 def _check_values(records: RecordRun, limits: Limits) -> None:

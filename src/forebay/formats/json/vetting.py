@@ -14,7 +14,7 @@ import numpy as np
 from forebay.errors import BadFile
 from forebay.formats import text
 from forebay.formats.faults import past_limit
-from forebay.formats.json.splitting import OPEN, RecordRun, records_of
+from forebay.formats.json.splitting import OPEN, Places, RecordRun, records_of
 from forebay.model import Reject
 from forebay.model.options import Limits
 
@@ -30,7 +30,7 @@ class _Unloadable(Exception):
 def suspects(records: RecordRun, objects: bool) -> list[int]:
     """The records that may not be exactly one valid value, or with `objects` one object."""
     wrong = (np.frombuffer(records.data, np.uint8).take(records.starts) != OPEN) & objects
-    if not (_all_valid(records.data, records) or _all_valid(data := _without_constants(records.data), records)):
+    if not _all_valid(data := _without_constants(records.data), records):
         spans = zip(records.starts.tolist(), records.ends.tolist(), strict=True)
         wrong |= np.array([not _is_valid(data[start:end]) for start, end in spans], bool)
     return np.flatnonzero(wrong).tolist()
@@ -39,8 +39,23 @@ def suspects(records: RecordRun, objects: bool) -> list[int]:
 def _without_constants(data: bytes) -> bytes:
     """msgspec knows no NaN or Infinity. An empty array of the same length is valid in just the same places."""
     for word in (b"-Infinity", b"Infinity", b"NaN"):
-        data = data.replace(word, b"[" + b"]".rjust(len(word) - 1))
+        if len(starts := _places_of(word, data)):
+            codes, blank = np.frombuffer(data, np.uint8).copy(), b"[" + b"]".rjust(len(word) - 1)
+            for offset, byte in enumerate(blank):
+                codes[starts + offset] = byte
+            data = codes.tobytes()
     return data
+
+
+def _places_of(word: bytes, data: bytes) -> Places:
+    """The bytes' own search is several times slower, and holds the GIL."""
+    codes, room = np.frombuffer(data, np.uint8), len(data) - len(word) + 1
+    if room <= 0 or any(byte not in data for byte in word):
+        return np.empty(0, np.int64)
+    starts = np.flatnonzero((codes[:room] == word[0]) & (codes[1 : room + 1] == word[1]))
+    for offset in range(2, len(word)):
+        starts = starts[codes.take(starts + offset) == word[offset]]
+    return starts
 
 
 def _all_valid(data: bytes, records: RecordRun) -> bool:
