@@ -224,10 +224,10 @@ class FileColumns:
         if self.protected or tally.before.native:
             return "have the table's owner change the column"
         if self.declaration_for(name) in self.declared:
-            return "change the column's type in `schema.columns` and with `forebay schema apply`"
+            return "change the column's type in `schema.columns`"
         if needs_room and self.terms.strict and not tally.before.declared:
             return "change the column with `forebay schema apply`, or set `schema.mode: evolve`"
-        return "change the column with `forebay schema apply`"
+        return "declare another type for the column in `schema.columns`"
 
     def file_columns(self) -> dict[str, Column]:
         """The columns that the file gives to the table. One with no name and no value is only a trailing delimiter."""

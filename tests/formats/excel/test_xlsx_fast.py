@@ -8,7 +8,6 @@ from forebay.errors import BadFile
 from forebay.formats import Document
 from forebay.formats.excel import xlsx
 from forebay.formats.excel.cells import as_text
-from forebay.formats.excel.sheets import Strings
 from forebay.formats.excel.workbook import read_sheets
 from forebay.model import Content
 from tests.formats.workbooks import raw_xlsx
@@ -71,7 +70,7 @@ def test_both_readers_agree(seed, monkeypatch):
 @pytest.mark.parametrize("cell", [*USUAL, *UNUSUAL])
 def test_the_scanner_takes_the_usual_cells_and_no_others(cell):
     block = f'<row r="2">{cell.format("A2")}</row>'.encode()
-    assert bool(xlsx.scan_rows(block, Strings(), 2)) == (cell in USUAL)
+    assert bool(xlsx.scan_rows(block, 2)) == (cell in USUAL)
 
 
 def test_cells_out_of_order_are_sorted_and_the_last_of_two_counts():
@@ -83,3 +82,30 @@ def test_a_missing_shared_string_is_damage():
     rows = "".join(f'<row r="{n}"><c r="A{n}" t="s"><v>{n - 1}</v></c></row>' for n in (1, 2))
     with pytest.raises(BadFile, match="no shared string 1"):
         cells_of(raw_xlsx(rows, ["x"]))
+
+
+USUAL_STRINGS = ["a", "", "é &amp; &lt;b", "a\r\nb", "_x0020_a_x000D_", '</t></si><si><t xml:space="preserve"> &#32;b ']
+UNUSUAL_STRINGS = [
+    " a ",
+    "&#32;a",
+    "a > b",
+    "a</t><rPh><t>guide</t></rPh><t>",
+    "</t><r><t>run</t></r><t>",
+    "<![CDATA[<b>]]>",
+    "a</t></si><!--" + "<si><t>remark</t></si>" * 20 + "--><si><t>b",
+]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_both_readers_agree_on_shared_strings(seed, monkeypatch):
+    def strings():
+        (sheet,) = read_sheets(Document("x", Content.of(data)))
+        return sheet.book.strings.array.to_pylist()
+
+    choose, scan, taken = random.Random(seed), xlsx.scan_strings, []
+    data = raw_xlsx("", [choose.choice(UNUSUAL_STRINGS if choose.random() < 0.1 else USUAL_STRINGS) for _ in range(99)])
+    monkeypatch.setattr(xlsx, "BLOCK_BYTES", choose.randint(60, 200))
+    monkeypatch.setattr(xlsx, "scan_strings", lambda block: taken.append(scan(block)) or taken[-1])
+    fast = strings()
+    monkeypatch.setattr(xlsx, "scan_strings", lambda _: None)
+    assert fast == strings() and any(taken)

@@ -15,11 +15,11 @@ from forebay.formats.excel.number_formats import NumberFormat, apply_formats, fo
 from forebay.formats.excel.package import Package
 from forebay.formats.excel.sheets import Book, CellKind, Sheet
 from forebay.formats.excel.spelling import XML_SPACE, place, unescaped
-from forebay.formats.excel.xlsx_fast import scan_rows
+from forebay.formats.excel.xlsx_fast import ScannedRows, scan_rows, scan_strings
+from forebay.system.parallel import ordered_map
 
 BLOCK_BYTES = 1 << 20
-_ROW_END = b"</row>"
-_STRINGS_AT_ONCE = 2_000
+_ROW_END, _STRING_END = b"</row>", b"</si>"
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 _TRUE = ("1", "true")
 _LABEL_COLUMNS = 3
@@ -65,20 +65,22 @@ def _link_text(formula: str) -> Value | None:
 
 def _read_shared_strings(package: Package, book: Book) -> int:
     """They come first among the book's strings, so that a cell's index is its position. Returns how many there are."""
-    texts: list[str] = []
-    if part := package.shared("sharedStrings"):
-        markup = Markup("start", "end")
-        events = markup.read(package.open(part))
-        _, root = next(events)
-        item = root.tag.removesuffix("sst") + "si"
-        for event, element in events:
-            if event == "end" and element.tag == item:
+    if not (part := package.shared("sharedStrings")):
+        return 0
+    markup, root, is_between_items = Markup("start", "end"), None, False
+    for block, whole_items in _blocks(package.open(part), _STRING_END, b"</sst>"):
+        if whole_items and is_between_items and (scanned := scan_strings(block)) is not None:
+            book.strings.add(scanned)
+            continue
+        texts = []
+        for event, element in markup.feed(block):
+            root = element if root is None else root
+            if event == "end" and element.tag == root.tag.removesuffix("sst") + "si":
                 texts.append(_rich_text(element))
                 markup.discard(element, root)
-                if len(texts) == _STRINGS_AT_ONCE:
-                    book.strings.add(texts)
-                    texts.clear()
-    book.strings.add(texts)
+        book.strings.add(texts)
+        is_between_items = block.endswith(_STRING_END) and block.count(_STRING_END) == len(texts)
+    markup.close()
     return len(book.strings)
 
 
@@ -92,18 +94,18 @@ def _rich_text(element: Element) -> str:
     return unescaped("".join(pieces))
 
 
-def _blocks(part: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """The sheet's XML in pieces, and for each whether it is a run of whole rows."""
-    rest, after_a_row = b"", False
+def _blocks(part: IO[bytes], item_end: bytes, list_end: bytes) -> Iterator[tuple[bytes, bool]]:
+    """A part's XML in pieces, and for each whether it is a run of whole items: rows, or shared strings."""
+    rest, after_an_item = b"", False
     while data := part.read(BLOCK_BYTES):
         rest += data
-        if not after_a_row and (first := rest.find(_ROW_END)) >= 0:
-            yield rest[: first + len(_ROW_END)], False
-            rest, after_a_row = rest[first + len(_ROW_END) :], True
-        rows, found, _ = rest.rpartition(_ROW_END)
-        after_a_row = bool(found) and b"</sheetData>" not in rows
-        end = len(rows) + len(found) if after_a_row else len(rest)
-        yield rest[:end], after_a_row
+        if not after_an_item and (first := rest.find(item_end)) >= 0:
+            yield rest[: first + len(item_end)], False
+            rest, after_an_item = rest[first + len(item_end) :], True
+        items, found, _ = rest.rpartition(item_end)
+        after_an_item = bool(found) and list_end not in items
+        end = len(items) + len(found) if after_an_item else len(rest)
+        yield rest[:end], after_an_item
         rest = rest[end:]
     yield rest, False
 
@@ -122,8 +124,9 @@ class _XlsxSheetReader:
     def read(self, part: IO[bytes]) -> None:
         """The parser is never shown the rows that were scanned, and what is left is still well-formed."""
         markup = Markup("end")
-        for block, whole_rows in _blocks(part):
-            if whole_rows and self._scan(block):
+        for block, scanned in ordered_map(self._scan, _blocks(part, _ROW_END, b"</sheetData>")):
+            if scanned:
+                self._take_scanned(scanned)
                 continue
             for _, element in markup.feed(block):
                 if element.tag.endswith("row"):
@@ -138,18 +141,19 @@ class _XlsxSheetReader:
             self._collector.add(row, column, CellKind.NUMBER if self._has_results else CellKind.UNCALCULATED, 0, style)
         self._collector.flush()
 
-    def _scan(self, block: bytes) -> bool:
-        if self._false_zeros and b"<f" in block:
-            return False
-        if not (scanned := scan_rows(block, self._sheet.book.strings, self._shared)):
-            return False
-        cells, styles, self._row = scanned
+    def _scan(self, piece: tuple[bytes, bool]) -> tuple[bytes, ScannedRows | None]:
+        block, whole_rows = piece
+        is_usual = whole_rows and not (self._false_zeros and b"<f" in block)
+        return block, scan_rows(block, self._shared) if is_usual else None
+
+    def _take_scanned(self, scanned: ScannedRows) -> None:
+        cells, styles, self._row, has_text, texts = scanned
+        cells["value"][has_text] = self._sheet.book.strings.add(texts)
         self._collector.flush()
         labels = (cells["column"] < _LABEL_COLUMNS) & (cells["kind"] == CellKind.TEXT)
         self._sheet.bold.update((cells["row"][labels][np.isin(styles[labels], self._bold)] + 1).tolist())
         apply_formats(cells, styles, self._formats, self._sheet.book)
         self._sheet.add(cells)
-        return True
 
     def _take_row(self, row: Element) -> None:
         """A row or a cell that states no place follows the one before."""

@@ -1,10 +1,11 @@
-"""Reads a run of xlsx rows as whole arrays, if it is written in the usual way. Otherwise the XML parser reads it."""
+"""Reads xlsx rows and shared strings as whole arrays, if they are written as usual. The XML parser reads the others."""
 
 from __future__ import annotations
 
 import re
 import string
 from functools import lru_cache
+from typing import NamedTuple
 from xml.etree.ElementTree import fromstring
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forebay.arrays.buffers import Vector, cut, flags, integers, matches, rewrite
-from forebay.formats.excel.sheets import CELL, CellKind, Strings
+from forebay.formats.excel.sheets import CELL, CellKind
 from forebay.formats.excel.spelling import XML_SPACE, column_number, unescaped
 
 _ATTRIBUTES = re.compile(r'"(?: (?:s="(?P<style>\d+)"|t="(?P<type>\w+)"|(?![st]=|xmlns)\w+="\w*"))* ?/?')
@@ -47,17 +48,42 @@ _MAY_FOLLOW = np.zeros(1 << 10, bool)
 _MAY_FOLLOW[[_TAGS[name] << 5 | _TAGS[each] for name, followers in _FOLLOWERS.items() for each in followers]] = True
 _IS_VALUE = np.isin(np.arange(2 * _EMPTY), [_TAGS[name] for name in ("v", "v/", "t", "t/")])
 _PRESERVING = pa.array(['<t xml:space="preserve"', '<v xml:space="preserve"'])
+_PLAIN_STRINGS = r'^(?:\s*<si>\s*<t(?: xml:space="preserve")?>[^<>\x00-\x08\x0b\x0c\x0e-\x1f]*</t>\s*</si>)+$'
+_UNUSUAL = (ValueError, KeyError, IndexError, SyntaxError)  # Arrow's and XML's errors are among these.
 
 
-def scan_rows(block: bytes, strings: Strings, shared: int) -> tuple[Vector, Vector, int] | None:
-    """The cells that have a value, their styles, and the last row. None if anything in the block is unusual."""
+class ScannedRows(NamedTuple):
+    cells: Vector  # Those that have a value
+    styles: Vector
+    last_row: int
+    has_text: Vector  # The cells that bring their own string. Their value is not set yet
+    texts: pa.Array
+
+
+def scan_rows(block: bytes, shared: int) -> ScannedRows | None:
+    """None if anything in the block is unusual. It may run on any thread."""
     try:
-        return _scan(block, strings, shared)
-    except (ValueError, KeyError, IndexError, SyntaxError):  # Arrow's and XML's errors are among these.
+        return _scan(block, shared)
+    except _UNUSUAL:
         return None
 
 
-def _scan(block: bytes, strings: Strings, shared: int) -> tuple[Vector, Vector, int]:
+def scan_strings(block: bytes) -> pa.Array | None:
+    """The texts of a run of shared strings. None unless each is one piece of plain text."""
+    if not pc.match_substring_regex(pa.scalar(block, pa.binary()), _PLAIN_STRINGS).as_py():
+        return None
+    data = np.frombuffer(block, np.uint8)
+    starts, ends = np.flatnonzero(data == ord("<")), np.flatnonzero(data == ord(">"))
+    texts = cut(data, ends[1::4] + 1, starts[2::4])
+    unsure = texts.filter(ends[1::4] - starts[1::4] == len("<t"))
+    try:
+        _require(pc.ascii_trim(unsure, XML_SPACE).equals(unsure) and not flags(pc.match_substring(unsure, "&#")).any())
+        return _decoded(texts)
+    except _UNUSUAL:
+        return None
+
+
+def _scan(block: bytes, shared: int) -> ScannedRows:
     data = np.frombuffer(block, np.uint8)
     starts, ends = np.flatnonzero(data == ord("<")), np.flatnonzero(data == ord(">"))
     if len(ends) != len(starts):  # Text may hold a bare ">".
@@ -87,9 +113,8 @@ def _scan(block: bytes, strings: Strings, shared: int) -> tuple[Vector, Vector, 
     if not last_row:
         raise ValueError
     cells["value"][~is_text] = numbers
-    cells["value"][is_text] = strings.add(_decoded(texts.filter(is_text)))
     cells["kind"][cells["kind"] == _SHARED] = CellKind.TEXT
-    return cells, styles, int(last_row[1]) - 1
+    return ScannedRows(cells, styles, int(last_row[1]) - 1, is_text, _decoded(texts.filter(is_text)))
 
 
 def _require(holds: object) -> None:
