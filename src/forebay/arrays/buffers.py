@@ -91,14 +91,14 @@ def only(array: pa.Array, kept: Vector) -> pa.Array:
 
 
 def replaced(array: pa.Array, where: Vector, values: pa.Array) -> pa.Array:
-    """Like `replace_with_mask`, which takes twice as long on strings."""
+    """Do what `replace_with_mask` does, in half the time on strings."""
     order = np.arange(len(array))
     order[where] = np.arange(len(array), len(array) + len(values))
     return pa.concat_arrays([array, values]).take(order)
 
 
 def rewrite(text: pa.Array, chosen: Vector, change: Callable[[str], str | bytes]) -> pa.Array:
-    """For the few strings that need Python."""
+    """Apply `change` to the `chosen` strings. It runs in Python, so it suits only a few of them."""
     if not chosen.any():
         return text
     return replaced(text, chosen, pa.array(map(change, text.filter(chosen).to_pylist()), pa.string()))

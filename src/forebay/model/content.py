@@ -80,18 +80,17 @@ class Reject:
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Consecutive records of one file.
+    """Consecutive records of one file. Its batches may differ in their columns and types.
 
-    Columns have the names written in the file, which may be empty or repeated; without a header they are `column_1`,
-    `column_2`... A string column holds cells, whose type the contract decides, unless `types.text_field` made its
-    field. An empty cell is "" or null. Every other column keeps its type. Batches of one file may differ in their
-    columns and types.
+    Columns have the names written in the file, which may be empty or repeated. Without a header they are `column_1`,
+    `column_2` and so on. A string column holds cells, which the contract gives a type later, and in which both "" and
+    null mean empty. A column made with `types.text_field` stays text, and every other column keeps its Arrow type.
 
-    A format that writes its values as JSON may give `as_written`, a function or None for each of the first columns. It
-    takes a type, and returns the column with the file's own text wherever that type has json.
+    A JSON-like format may set `as_written`, with a function or None for each of the first columns. The function takes a
+    type and returns the column in it, with the file's own text wherever that type has json.
 
-    A format whose records need not have every column gives `absent`, a function for each of the first columns. It flags
-    the records that lack the column. Only a merge calls it.
+    A format whose records need not have every column sets `absent`, with a function for each of the first columns. It
+    flags the records that lack the column. Only a merge calls it.
     """
 
     data: pa.RecordBatch

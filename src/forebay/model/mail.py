@@ -36,7 +36,7 @@ class MailPath(NamedTuple):
 
     @classmethod
     def of(cls, path: str) -> MailPath | None:
-        """None for any other file's path."""
+        """Parse an attachment's path. Returns None for any other file's."""
         if path.count("/") < 3 or not (found := _PATH.fullmatch(path)):
             return None
         sender, subject = ("" if found[key] == _NOTHING else unquote(found[key]) for key in ("sender", "subject"))
@@ -48,7 +48,7 @@ class MailPath(NamedTuple):
 
 
 def message_path(sent: datetime, identity: int, sender: str, subject: str) -> str:
-    """`identity` is spelt in letters, because digits in a path may be taken for a date."""
+    """The path of a message. Its `identity` is spelt in letters, because digits could be taken for a date."""
     letters = "".join(chr(ord("a") + identity // 26**place % 26) for place in range(ID_LETTERS))
     return f"{sent.date().isoformat()}T{sent:%H%M%S}_{letters}/{_as_folder(sender)}/{_as_folder(subject)}"
 

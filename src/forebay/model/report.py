@@ -60,7 +60,7 @@ class Report:
 
     @property
     def files(self) -> int:
-        """A workbook or archive that feeds several tables counts once here, and once in each of its tables."""
+        """How many files were loaded. One that feeds several tables counts once here, and once in each table."""
         return sum(table.files for table in self.tables) - self._repeats["loaded"]
 
     @property

@@ -57,7 +57,10 @@ class Extent:
 
 
 class ColumnEvidence:
-    """An open column takes whatever type its values need. A fixed one keeps its type, and any other may widen."""
+    """What one column's values have shown so far.
+
+    An open column takes whatever type its values need. A fixed one keeps its type, and any other may widen.
+    """
 
     def __init__(self, before: Column, fixed: bool, declared: bool = False, encoding: str = "") -> None:
         self.before, self.fixed, self.open = before, fixed, before.empty and not fixed

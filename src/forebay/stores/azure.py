@@ -1,4 +1,7 @@
-"""Azure Blob Storage and Data Lake Gen2, both through the Blob API."""
+"""Azure Blob Storage and Data Lake Gen2, both through the Blob API.
+
+A Gen2 directory stays when its last file is deleted or moved.
+"""
 
 from __future__ import annotations
 

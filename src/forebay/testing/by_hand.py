@@ -17,10 +17,10 @@ class ByHand(Protocol):
     """What a person does to the store with other tools. The target under test is closed meanwhile."""
 
     def create(self, table: str) -> None:
-        """With `id` (64-bit integer) and `name` (text), both nullable, and the one row (7, 'theirs')."""
+        """Create a table with `id` (64-bit integer) and `name` (text), both nullable, and the one row (7, 'theirs')."""
 
     def add_column(self, table: str, column: str) -> None:
-        """Of text."""
+        """Add a text column to the table."""
 
     def drop_column(self, table: str, column: str) -> None: ...
 
@@ -32,7 +32,7 @@ class ByHandWithRules(Protocol):
     """What `by_hand` adds where tables can have defaults and constraints."""
 
     def create_with_rules(self, table: str) -> None:
-        """Empty, with `id` (64-bit integer, NOT NULL) and `status` (text, nullable, with the default 'new')."""
+        """Create an empty table with `id` (64-bit integer, NOT NULL) and `status` (nullable text, default 'new')."""
 
 
 class ByHandCases:

@@ -22,7 +22,7 @@ class Action:
 
 
 def actions_for(history: History, settings: Pipeline, last_rows: int) -> list[Action]:
-    """`last_rows` are those of the file's rows that came with its last delivery."""
+    """The buttons to offer for a file. `last_rows` is how many of its rows came with its last delivery."""
     file = history.file
     if "awaits" in file.detail and not file.table:
         return []  # A manifest is never loaded.

@@ -35,7 +35,10 @@ class Outcome(NamedTuple):
 def sort_suggestions(
     suggested: Values, now: Mapping[str, str], filled_before: Mapping[str, str], is_saved: bool, selection_fits: bool
 ) -> Outcome:
-    """`filled_before` is what earlier suggestions put in. Such a value is nobody's choice until it is saved."""
+    """Sort suggested settings into those to fill in and those only to offer.
+
+    `filled_before` is what earlier suggestions filled in. Until it is saved, such a value may be overwritten.
+    """
     outcome, blank = Outcome([], []), values_of({})
     for group in _GROUPS:
         present, wanted = _in_use(group, now), _in_use(group, suggested)
@@ -53,7 +56,7 @@ def sort_suggestions(
 
 
 def merging_by(key: list[str]) -> Change:
-    """This is only ever offered, because the files cannot tell whether their rows are meant to update each other."""
+    """The offer to merge by `key`. It is never applied unasked, as files cannot show whether rows update each other."""
     text = FIELDS["write.key"].written(key)
     return Change({"write.mode": "merge", "write.key": text}, f"Merge by {text}, if later rows update earlier ones")
 

@@ -34,7 +34,7 @@ def problem_badge(problem: Problem) -> Badge:
 
 
 def to_act_on(status: PipelineStatus) -> list[Problem]:
-    """Files that no pipeline takes are left out, since a source may well hold such files for good."""
+    """The problems to list. Files that no pipeline takes are left out, since a source may always hold some."""
     return [each for each in (*status.problems, *status.warnings) if each.kind != "untaken"]
 
 

@@ -25,7 +25,7 @@ class Console:
         self.runs, self.sampler = Runs(), Sampler()
 
     def project(self, ledger_only: bool = False) -> Project:
-        """Read for each request, so that an edit of the file shows at once."""
+        """The project. It is read again for each request, so that an edit of the config shows at once."""
         try:
             return open_project(self.file if self.file.exists() else self.file.parent, ledger_only=ledger_only)
         except Misconfigured:

@@ -68,7 +68,10 @@ def _steering(settings: Mapping[str, Any], values: Values, archive: str | None) 
 
 
 def changes(shown: Mapping[str, Any], sent: Mapping[str, str], rows: Sequence[ColumnRow]) -> dict[str, Any]:
-    """Only what differs from the form as it was opened, so that the rest keeps its spelling. Raises BadConfig."""
+    """The settings that differ from the form as it was opened, so that the rest keep their spelling.
+
+    Raises BadConfig.
+    """
     opened = values_of(shown)
     before = _settings(opened) | form_columns.settings_of(form_columns.rows_of(shown), shown)
     after = _settings(sent) | form_columns.settings_of(rows, shown)
@@ -142,7 +145,10 @@ def _has_hour(pattern: str) -> bool:
 
 
 def date_problem(sent: Mapping[str, str]) -> Finding | None:
-    """No setting says daily or hourly, or by what, so the form's choices must follow from those that are written."""
+    """A finding if the date fields contradict the form's choice of daily or hourly, or of how to find the date.
+
+    Those choices are not settings, so they must follow from the settings that are written.
+    """
     if not sent.get("incremental"):
         return None
     given = {name.removeprefix("date."): text.strip() for name, text in sent.items() if name.startswith("date.")}

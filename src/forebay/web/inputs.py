@@ -20,7 +20,7 @@ _NAMED_MARKS = {"none": "", "space": " ", "tab": "\t"}
 
 @dataclass(frozen=True)
 class Input:
-    """A name with a dot, and a few without, are a setting's key. The others only steer the form."""
+    """One field. Most are named after the setting that they edit, and the rest only steer the form."""
 
     name: str
     label: str
@@ -54,7 +54,7 @@ class Input:
         return str(value)
 
     def read(self, text: str) -> Any:
-        """None for a field that is left empty. Raises ValueError, with a message for the user."""
+        """The value of the field's text, or None if it is empty. Raises ValueError, with a message for the user."""
         text = text if self.control in ("mark", "secret") else text.strip()
         if not text:
             return None

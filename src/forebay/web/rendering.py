@@ -49,7 +49,7 @@ def count(number: int, noun: str = "") -> str:
 
 
 def share(part: int, whole: int) -> str:
-    """It is 0% or 100% only if that is exact."""
+    """`part` as a percentage of `whole`. It is never rounded to 0% or 100%."""
     if part in (0, whole):
         return "100%" if part else "0%"
     percent = 100 * part / whole

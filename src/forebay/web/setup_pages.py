@@ -46,7 +46,7 @@ class Sent(BaseModel):
         return PipelineDraft(console.file, self.values.get("name", "").strip(), changes, self.base)
 
     def whole_draft(self, console: Console) -> PipelineDraft:
-        """Raises BadConfig for what a preview can do without, too."""
+        """The draft with all its settings. Raises BadConfig even for mistakes that would not stop a preview."""
         if problem := form.date_problem(self.values):
             raise BadConfig([Mistake((problem.setting,), problem.message)])
         return self.draft(console)
@@ -174,7 +174,7 @@ def save(request: Request, console: TheConsole, sent: Sent) -> Response:
 
 @router.post("/setup/reload")
 def reload(request: Request, console: TheConsole, sent: Sent) -> Response:
-    """For a pipeline as it is saved."""
+    """Handle the Reload button, which uses the saved settings and not those in the form."""
     draft = PipelineDraft(console.file, sent.base or "", {}, sent.base)
     draft.revision.expect(sent.version)
     if sent.choice:

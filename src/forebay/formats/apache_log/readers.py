@@ -97,7 +97,7 @@ class FormatReader:
 
 
 class RegexReader:
-    """Groups are cells, except those that hold Apache's form of time."""
+    """Reads lines by a regex. Its groups become untyped cells, except those that hold Apache's form of time."""
 
     def __init__(self, regex: str, nulls: Sequence[str], sample: Sequence[str]) -> None:
         try:

@@ -17,7 +17,7 @@ _AT_ONCE = 50_000
 
 
 class Collector:
-    """Call `flush` after the last cell."""
+    """Gathers the cells of one sheet. Call `flush` after the last."""
 
     def __init__(self, sheet: Sheet, formats: Sequence[NumberFormat]) -> None:
         self._sheet, self._formats = sheet, formats

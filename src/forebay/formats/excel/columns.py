@@ -23,7 +23,7 @@ _NUMBERS = {CellKind.NUMBER, CellKind.DIGITS}
 
 
 class SheetColumn:
-    """Show it every cell of the column with `look`, and only then `convert` them."""
+    """One column of a sheet. Show it every cell with `look`, and only then `convert` them."""
 
     def __init__(self, name: str, strings: Strings, options: FormatOptions) -> None:
         self.name, self._strings, self._options = name, strings, options

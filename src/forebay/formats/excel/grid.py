@@ -20,7 +20,7 @@ _KEY_NAME = re.compile(
 
 
 class Grid:
-    """Only rows and columns that are not blank are counted here. `lines` and `columns` give their places."""
+    """A sheet without its blank rows and columns. `lines` and `columns` give the places of the others."""
 
     def __init__(self, sheet: Sheet) -> None:
         self.strings, self._limits, self._book = sheet.book.strings, sheet.book.document.limits, sheet.book

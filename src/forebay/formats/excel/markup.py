@@ -41,7 +41,7 @@ class Markup:
         self.close()
 
     def discard(self, element: Element, parent: Element | None = None) -> None:
-        """Without its `parent`, an empty element stays behind."""
+        """Free an element's memory. Unless its `parent` is given, an empty element stays behind."""
         (element if parent is None else parent).clear()
         self._held, self._emptied = 0, self._emptied + (parent is None)
 

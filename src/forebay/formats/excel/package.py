@@ -12,7 +12,7 @@ from forebay.formats.excel.markup import root_of
 
 
 class Package:
-    """Names of parts ignore case and the direction of slashes, as Excel does."""
+    """A workbook's zip. As in Excel, the names of its parts ignore letter case and the direction of slashes."""
 
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive

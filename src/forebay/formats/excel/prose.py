@@ -30,7 +30,7 @@ SheetKind = Literal["table", "cover", "lines", "prose"]
 
 
 def sheet_kind(name: str, grid: Grid) -> SheetKind:
-    """A doubt never goes to `prose`, which alone is not loaded."""
+    """Classify a sheet. In doubt it is never `prose`, because that is the only kind that is not loaded."""
     if len(grid.lines) > _MOST_LINES:
         return "table"
     outline = _Outline(name, grid)

@@ -50,7 +50,7 @@ class Strings:
         return len(self._blank)
 
     def add(self, texts: pa.Array | Sequence[str]) -> Vector:
-        """Returns their positions."""
+        """Add strings, and return their positions."""
         texts = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.string())
         first = len(self)
         if len(texts):

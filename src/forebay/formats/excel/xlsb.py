@@ -38,7 +38,7 @@ def _records(part: IO[bytes]) -> Iterator[tuple[int, bytes]]:
     read = io.BufferedReader(part).read  # type: ignore[type-var]
 
     def number(byte: bytes) -> int:
-        """Seven bits to a byte, the lowest first."""
+        """Read a number that has seven bits in each byte, the lowest first."""
         return byte[0] if byte[0] < 128 else byte[0] - 128 + (number(read(1)) << 7)
 
     while byte := read(1):

@@ -266,7 +266,7 @@ _SERDES = (LazySimple, OpenCsv, Regex, MultiDelimit, JsonSerde)
 
 
 def parser_for(document: Document) -> Parser:
-    """By the SerDe's short or full class name."""
+    """The parser for the document's SerDe, which may be given by its short or full class name."""
     named = document.options.serde or LazySimple.name
     for serde in _SERDES:
         if serde.name.lower() == named.strip().rpartition(".")[2].lower():

@@ -51,7 +51,7 @@ class _OpenTable:
 
 
 class Page:
-    """lxml calls `start`, `end` and `data`. It builds no tree, and fetches nothing."""
+    """Collects a page's tables as lxml calls `start`, `end` and `data`. No tree is built, and nothing is fetched."""
 
     def __init__(self, book: Book, blocks: Iterable[bytes], tables_before: int = 0) -> None:
         self.tables: list[HtmlTable] = []  # In the order in which they start

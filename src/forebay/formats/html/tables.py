@@ -51,7 +51,7 @@ class HtmlTable:
             self._sheet.merges.append((row, column, row + cell.down - 1, column + cell.across - 1))
 
     def end_section(self) -> None:
-        """No cell reaches out of its `thead` or `tbody`."""
+        """End a `thead` or `tbody`, which also ends the row spans in it."""
         merges: list[Merge] = self._sheet.merges
         for at in self._spanning:
             top, left, bottom, right = merges[at]

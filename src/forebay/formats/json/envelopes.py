@@ -35,7 +35,7 @@ def at_path(outline: Outline, written: str) -> tuple[Path, Array] | None:
 
 
 def has_id(keys: Collection[str]) -> bool:
-    """An object with an id is a record itself, such as an order with its items."""
+    """Whether the keys include an id. Such an object is itself a record, like an order with its items."""
     return any(key.lower() in ("id", "_id") for key in keys)
 
 

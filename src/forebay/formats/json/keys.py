@@ -17,7 +17,10 @@ _COMMON = 10  # A key is common if one record in so many has it
 
 
 class Keys:
-    """Room goes to keys in their order in the file. Only the thread that reads in that order may hand it out."""
+    """Decides which keys get columns, in the order in which they appear in the file.
+
+    Only the thread that reads in that order may give out a column.
+    """
 
     def __init__(self, table: Collection[str] = ()) -> None:
         self._names = set(table)
@@ -25,13 +28,13 @@ class Keys:
         self.overflowed = False
 
     def take_common(self, sample: Members) -> None:
-        """Keys that are common among a file's first records are columns, however many there are."""
+        """Give a column to every key that is common among a file's first records, however many such keys there are."""
         for key, count in zip(sample.names, sample.counts.tolist(), strict=True):
             if count * _COMMON >= len(sample.sizes):
                 self._take(key)
 
     def are_settled(self, keys: Sequence[str]) -> bool:
-        """Whether `columns_among` would hand out no room for them, and so may run on any thread."""
+        """Whether `columns_among` would give out no new column for them, and so may run on any thread."""
         return len(self._names) >= ROOM or self._columns.issuperset(keys)
 
     def columns_among(self, keys: Sequence[str]) -> set[str]:

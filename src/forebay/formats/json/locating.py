@@ -33,7 +33,7 @@ _LISTED = 8
 
 @dataclass(frozen=True)
 class Location:
-    """By default, the top-level values are the records."""
+    """Where a document's records are. By default, they are its top-level values."""
 
     path: str | None = None  # Of the records in each top-level value
     envelope: Outline | None = None  # If one envelope is the whole document, which may then be of any size
@@ -41,7 +41,7 @@ class Location:
 
 
 def locate(document: Document, encoding: str, shape: layout.JsonLayout) -> Location:
-    """Raises BadFile for an error reply, a document that lacks the expected records, and a tie between arrays."""
+    """Find the records. Raises BadFile for an error reply, for missing records, and for a tie between arrays."""
     wanted, usual = _paths(document)
     if wanted == "":
         return Location()

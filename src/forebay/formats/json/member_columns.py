@@ -69,7 +69,7 @@ class MemberColumns:
         return [self.names[key] for key in beside.keys]
 
     def for_records(self, keys: Iterable[str]) -> list[str]:
-        """A key that comes after a member has taken its name is named for the array, as in `data_id`."""
+        """The column name for each key of the records. One whose name a member has taken is named like `data_id`."""
         taken, names = set(map(snake_case, self.names.values())), []
         for key in keys:
             name = key

@@ -76,14 +76,14 @@ def _telling_keys(keys: tuple[str, ...]) -> list[str]:
 def failure_in(
     reply: Mapping[str, Any], records: Path = (), is_empty: bool = False, columns: Collection[str] | None = None
 ) -> str | None:
-    """The member which says that the request failed, as it might be shown, or None if this is no error reply.
+    """The member that says the request failed, formatted for a message. None if this is not an error reply.
 
-    A record may well tell of an error too, such as a declined payment, and is known by its other keys. So an error
-    reply has only keys that describe a reply. If `columns` is given, it may have a few others, or any number beside
-    both a false flag and an error, unless they are among those columns of the table.
+    A record may describe an error too, as a declined payment does, and is recognised by its other keys. So an error
+    reply must have only keys that describe a reply. If the table's `columns` are given, it may have a few other keys
+    that are not among them, or any number if it has both a false flag and an error.
 
-    `records` is the path of an envelope's array. Errors beside records are a partial result, so then only a flag or a
-    status counts. Beside an array that `is_empty`, any error does, whatever other keys there are.
+    `records` is the path of an envelope's array. Errors beside records are a partial result, so only a flag or a status
+    then counts. If the array `is_empty`, any error counts, whatever other keys there are.
     """
     members = list(_members(reply, records))
     sign = _sign(members, bool(records) and not is_empty)

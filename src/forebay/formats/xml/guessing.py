@@ -31,7 +31,7 @@ SET_RECORDS = "Set format.options.records (--records)"
 
 
 def guess(document: Path) -> Path:
-    """The path may be one that a standard names and this document lacks. Raises BadFile where there is doubt."""
+    """Guess the records' path, or raise BadFile if in doubt. A standard's path is returned even if it is absent."""
     if record := standard_record(document):
         return record
     everything = weight(document)
@@ -50,7 +50,10 @@ def guess(document: Path) -> Path:
 
 
 def standard_record(document: Path) -> Path | None:
-    """The search stops at an element that repeats, unless that is a parent in a standard, as a statement is."""
+    """The records' path, if the document follows a known standard.
+
+    The search stops at an element that repeats, unless the standard has it as a parent, like a statement.
+    """
     for path in document.elements:
         names = _STANDARD_RECORDS.get(path.local, ())
         if record := next((each for each in path.elements if each.local in names and _has_fields(each)), None):

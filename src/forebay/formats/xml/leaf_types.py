@@ -38,7 +38,7 @@ _CODE_DIGITS, _CODE_PLACES, _MOST_CODES = 4, 3, 20_000
 
 @dataclass
 class LeafType:
-    """Show it every value with `see`. `family` is None until there has been one."""
+    """Infers the type of one nested field. Show it every value with `see`. Until the first, `family` is None."""
 
     family: str | None = None
     whole: int = 0
@@ -114,5 +114,5 @@ def common_family(one: str | None, other: str | None) -> str | None:
 
 
 def typed(text: pa.Array, arrow: pa.DataType) -> pa.Array:
-    """In a type that a LeafType chose for these values."""
+    """Convert text to the type that a LeafType chose for these values."""
     return text if arrow == pa.string() else empty_as_null(text).cast(arrow)

@@ -44,7 +44,7 @@ class Vocabulary:
 
 
 class Nodes:
-    """Elements come first, then attributes and then loose text, each in the order of the document."""
+    """The nodes of one piece: its elements, then its attributes and then its loose text, each in document order."""
 
     def __init__(self, tags: Tags, vocabulary: Vocabulary) -> None:
         self._tags, self._vocabulary = tags, vocabulary

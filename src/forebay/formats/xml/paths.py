@@ -12,7 +12,7 @@ XSI = "http://www.w3.org/2001/XMLSchema-instance"
 
 
 class Name(NamedTuple):
-    """Prefixes are no part of it, since senders change them freely."""
+    """The name of an element or an attribute. It has no prefix, since senders change those freely."""
 
     local: str  # An attribute's starts with `@`
     namespace: str = ""
@@ -45,7 +45,7 @@ class Namespaces:
 
 @dataclass(eq=False)
 class Path:
-    """The document itself is the path that has no parent."""
+    """The way from the document to one kind of element or attribute. The document's own path has no parent."""
 
     name: Name
     parent: Path | None = None

@@ -20,7 +20,7 @@ _VALUE_OR_END = re.compile(rb""""[^"]*"|'[^']*'|>""")
 
 
 class Attributes(NamedTuple):
-    """In the order of the text."""
+    """The attributes of the tags, in the order of the text."""
 
     tags: Vector  # The number of the tag that each is in
     opens: Vector  # Where its value's quotes are

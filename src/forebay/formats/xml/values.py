@@ -29,7 +29,7 @@ def element_text(codes: Vector, starts: Vector, ends: Vector) -> pa.Array:
 
 
 def as_written(codes: Vector, starts: Vector, ends: Vector) -> pa.Array:
-    """White space at either end goes only if it holds a line end, which shows it to be indentation."""
+    """Text, without the white space at either end if that holds a line end, which shows it to be indentation."""
     text = cut(codes, starts, ends)
     data, offsets = spans(text)
     if not (data == ord("\n")).any():
@@ -39,7 +39,7 @@ def as_written(codes: Vector, starts: Vector, ends: Vector) -> pa.Array:
 
 
 def attribute_text(codes: Vector, starts: Vector, ends: Vector) -> pa.Array:
-    """XML reads a line end or a tab in an attribute as a space."""
+    """The values of attributes, in which XML reads a line end or a tab as a space."""
     text = cut(codes, starts, ends)
     if spans(text)[0].min(initial=ord(" ")) < ord(" "):
         text = pc.replace_substring_regex(text, r"[\t\n]", " ")

@@ -1,4 +1,7 @@
-"""Rows on their way into BigQuery: a Parquet file, loaded into a table that only one commit reads."""
+"""Rows on their way into BigQuery: a Parquet file, loaded into a table that only one commit reads.
+
+They then reach the user's table by DML, which unlike a load job does not count against its 1,500 changes a day.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
 """A local copy of a table's log, for storage that forebay can sign in to and deltalake cannot.
 
-deltalake takes no token for Google Cloud Storage, and knows nothing of workload identity federation.
+deltalake takes no token for Google Cloud Storage, and knows nothing of workload identity federation. It can then clean
+up only this copy, so the deleting of old log entries is left to the table's other engines.
 """
 
 from __future__ import annotations

@@ -34,7 +34,7 @@ class Finding:
 
 @dataclass
 class SelfTest:
-    """Of one target or source."""
+    """The findings for one target or source."""
 
     place: str  # Its URL, without credentials
     role: Literal["target", "source"]
@@ -54,7 +54,7 @@ class Checks:
         self.result, self._tell = result, tell
 
     def run(self, check: str, work: Callable[[], object], right: str = "") -> bool:
-        """Whether it held. `right` is the permission that it is the first to need."""
+        """Run one check, and return whether it passed. `right` is the permission that it is the first to need."""
         try:
             work()
         except Exception as error:
