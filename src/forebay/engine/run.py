@@ -13,7 +13,6 @@ from forebay.engine.discover.backlog import in_slices
 from forebay.engine.discover.holding_back import hold_back
 from forebay.engine.discover.listing import Listing, list_after
 from forebay.engine.discover.survey import Findings, Survey
-from forebay.engine.loader.loop import load, load_killers
 from forebay.engine.receipts.synced_target import catch_up
 from forebay.engine.record.clearing import finish_claims
 from forebay.engine.upkeep import health
@@ -55,6 +54,8 @@ def run_pass(workspace: Workspace, names: Sequence[str], window: Window | None =
                 mistakes[name] = error
         for name, candidates in killers.items():
             if candidates:
+                from forebay.engine.loader.loop import load_killers
+
                 load_killers(workspace, workspace.feed(name), candidates, report)
                 fire_triggers(workspace, workspace.feed(name), report)
         clean_up(workspace, report)
@@ -122,6 +123,10 @@ def _load_due(workspace: Workspace, feed: Feed, findings: list[Findings], report
         free, behind = hold_back(workspace.ledger, feed, some, time.time())
         report.waiting += behind
         report.forget_counted()
+        if not free:
+            continue
+        from forebay.engine.loader.loop import load  # Most passes find nothing new, and need none of it.
+
         loaded = load(workspace, feed, free, report)
         killers += loaded.killers
         if loaded.gave_up:  # Later files must not overtake those that failed. They are for the next pass.

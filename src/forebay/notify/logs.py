@@ -6,7 +6,6 @@ import logging
 import sys
 from json import dumps
 
-from forebay.notify.message import iso
 from forebay.notify.plain import printable
 from forebay.text.redaction import redact
 
@@ -46,6 +45,8 @@ class _Plain(logging.Formatter):
 
 class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
+        from forebay.notify.message import iso
+
         entry = {"message": record.getMessage()}
         entry |= {name: str(value) for name in FIELDS if (value := getattr(record, name, None)) is not None}
         if record.exc_info:

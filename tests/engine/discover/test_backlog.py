@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from forebay.engine import run
 from forebay.engine.discover import backlog, packed_listing
+from forebay.engine.loader import loop
 from forebay.engine.receipts.synced_target import SyncedTarget
 from forebay.errors import Transient
 from tests.site import BAD, LONG_AGO, csv, until
@@ -14,13 +14,13 @@ from tests.site import BAD, LONG_AGO, csv, until
 @pytest.fixture(autouse=True)
 def slices(monkeypatch):
     """The number of files in each call of `load`."""
-    sizes, load = [], run.load
+    sizes, load = [], loop.load
     monkeypatch.setattr(packed_listing, "MANY", 2)
     monkeypatch.setattr(packed_listing, "PAGE", 3)
     monkeypatch.setattr(backlog, "PAGE", 5)
     monkeypatch.setattr(backlog, "SLICE", 4)
     monkeypatch.setattr(backlog, "_UNPACKED_AT_ONCE", 2)
-    monkeypatch.setattr(run, "load", lambda *given: sizes.append(len(given[2])) or load(*given))
+    monkeypatch.setattr(loop, "load", lambda *given: sizes.append(len(given[2])) or load(*given))
     return sizes
 
 

@@ -17,6 +17,7 @@ KILLER = (
     "now tried alone and last."
 )
 _FORGET_AFTER = 30 * 86_400
+_as_json = json.JSONEncoder().encode
 
 
 class Crashes:
@@ -56,4 +57,5 @@ class Crashes:
 
 
 def _name(candidate: Candidate) -> str:
-    return json.dumps([*candidate.key, candidate.entry.stamp])
+    """As a JSON array. Encoding one as a whole takes several times as long."""
+    return f"[{_as_json(candidate.key.connection)}, {_as_json(candidate.key.path)}, {_as_json(candidate.entry.stamp)}]"

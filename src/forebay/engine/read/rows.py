@@ -79,8 +79,7 @@ class RowReader:
             return False  # Only the ledger knows of some erased values, and this short cut goes by the contract.
         if not (joined := contract and self._path.read_alike(parser, origins, contents, contract)):
             return False
-        with closing(Spool(self._folder)) as spool:
-            spool.write(joined.batch)
+        spool = Spool.of(joined.batch, self._folder)
         self._on_rows(joined.batch.num_rows)
         starts = accumulate(joined.counts, initial=0)
         for (builder, member), rows, start in zip(files, joined.counts, starts, strict=False):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 
-from forebay.engine.commit.copier import Copier
 from forebay.engine.workspace import keys
 from forebay.engine.workspace.retries import cause_of
 from forebay.engine.workspace.workspace import Workspace
@@ -25,6 +24,8 @@ def clean_up(workspace: Workspace, report: Report) -> None:
         workspace.quarantine.prune(workspace.ledger, now - config.keep_copies)
         workspace.removed.prune(now - config.keep_copies)
         for name in (name for name, pipeline in config.pipelines.items() if pipeline.copy_to):
+            from forebay.engine.commit.copier import Copier
+
             copier = Copier(workspace, workspace.feed(name))
             try:
                 copier.sweep()

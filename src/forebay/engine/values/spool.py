@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import os
 import tempfile
+import threading
+import weakref
 from collections.abc import Iterator
+from contextlib import closing
 
 import pyarrow as pa
 
-IN_MEMORY = 1 << 20
+IN_MEMORY = 1 << 20  # For each spool
+SHARED_MEMORY = 40 << 20  # For all the larger ones that are `of` one batch
+_sharing: weakref.WeakSet[Spool] = weakref.WeakSet()
+_sharing_lock = threading.Lock()
 
 
 class Spool:
@@ -20,6 +26,19 @@ class Spool:
         self._files: list[str] = []
         self._open: tuple[pa.Schema, pa.OSFile, pa.ipc.RecordBatchStreamWriter] | None = None
         self.memory = self.size = 0  # The bytes in memory, and all that were written
+
+    @classmethod
+    def of(cls, batch: pa.RecordBatch, folder: str) -> Spool:
+        """A closed spool of one batch. That is in memory already, so it stays there while few others do."""
+        spool, memory = cls(folder), batch.get_total_buffer_size()
+        with _sharing_lock:
+            if memory > IN_MEMORY and memory + sum(each.memory for each in _sharing) <= SHARED_MEMORY:
+                spool._batches, spool.memory, spool.size = [batch], memory, batch.nbytes
+                _sharing.add(spool)
+                return spool
+        with closing(spool):
+            spool.write(batch)
+        return spool
 
     def write(self, batch: pa.RecordBatch) -> None:
         self._batches.append(batch)
