@@ -16,7 +16,9 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 HEADER = "order_id,customer_id,quantity,amount,discount,weight,order_date,created_at,is_gift,status,note,zip_code\n"
-GERMAN_HEADER = HEADER.replace(",", ";").replace("\n", "\r\n")
+GERMAN_HEADER = "Nr;Kunde;Menge;Betrag;Rabatt;Gewicht;Datum;Gebucht am;Geschenk;Status;Bemerkung;PLZ\r\n"
+GERMAN_STATUS = ["neu", "bezahlt", "versandt", "zugestellt", "zurück", "storniert"]
+GERMAN_NOTES = ['"Vor die Tür legen; zweimal läuten #', '"Kunde sagt ""eilig"" #', '"Café Müller, 2. Stock #']
 STATUS = ["new", "paid", "shipped", "delivered", "returned", "cancelled"]
 NOTES = [
     '"Leave at door, ring twice #',
@@ -42,6 +44,9 @@ class Columns:
     def ints(self, low, high):
         return text(self.rng.integers(low, high, self.rows))
 
+    def digits(self, count):
+        return pc.utf8_lpad(self.ints(0, 10**count), count, "0")
+
     def pick(self, values):
         return pa.array(values).take(self.rng.integers(0, len(values), self.rows))
 
@@ -64,7 +69,7 @@ def orders(rng, first, rows, delimiter=",", point="."):
     make = Columns(rng, rows)
     seconds = make.seconds()
     numbers = [
-        join(make.ints(0, 5000), pc.utf8_lpad(make.ints(0, 100), 2, "0"), mark="."),
+        join(make.ints(0, 5000), make.digits(2), mark="."),
         make.holes(text(rng.random(rows).round(4)), 0.10),
         text((rng.random(rows) * 100).round(6)),
     ]
@@ -78,17 +83,31 @@ def orders(rng, first, rows, delimiter=",", point="."):
         make.pick(["true", "false"]),
         make.pick(STATUS),
         make.holes(join(make.pick(NOTES), make.ints(0, 100_000), '"'), 0.15),
-        pc.utf8_lpad(make.ints(0, 100_000), 5, "0"),
+        make.digits(5),
     ]
     return join(join(*cells, mark=delimiter), "\n")
 
 
 def german_orders(rng, first, rows):
-    """As a German spreadsheet program saves them: `1.234,56 €` and `31.12.2024`, between semicolons."""
-    lines = pc.replace_substring(orders(rng, first, rows, ";", ","), "\n", "\r\n")
-    lines = pc.replace_substring_regex(lines, r"^((?:\d*;){3}\d+,\d\d);", r"\1 €;")
-    lines = pc.replace_substring_regex(lines, r";(\d)(\d{3},\d\d €)", r";\1.\2")
-    return pc.replace_substring_regex(lines, r";(\d{4})-(\d\d)-(\d\d)", r";\3.\2.\1")
+    """As a German program exports them: `-1.234,56 €`, `12,50%` and `31.12.2024`, between semicolons."""
+    make = Columns(rng, rows)
+    times = pa.array(make.seconds().astype("datetime64[s]"))
+    euros = pc.replace_substring_regex(make.ints(0, 5000), r"(\d)(\d{3})$", r"\1.\2")
+    cells = [
+        text(np.arange(first, first + rows)),
+        make.ints(1, 1_000_000),
+        make.holes(make.ints(1, 50), 0.02),
+        join(make.pick(["", "", "-"]), euros, ",", make.digits(2), " €"),
+        make.holes(join(make.ints(0, 100), ",", make.digits(2), "%"), 0.10),
+        join(make.ints(0, 100), ",", make.digits(6)),
+        pc.strftime(times, "%d.%m.%Y"),
+        pc.strftime(times, "%d.%m.%Y %H:%M:%S"),
+        make.pick(["true", "false"]),
+        make.pick(GERMAN_STATUS),
+        make.holes(join(make.pick(GERMAN_NOTES), make.ints(0, 100_000), '"'), 0.15),
+        make.digits(5),
+    ]
+    return join(join(*cells, mark=";"), "\r\n")
 
 
 def requests(rng, first, rows):

@@ -31,7 +31,7 @@ def postgres(bench):
 
         copy = ["psql", url, "-c", f"\\copy t FROM '{data / 'orders.csv'}' CSV HEADER"]
         runs = bench.race({"forebay": load(data, "--into", url), "psql": copy}, empty, totals)
-    bench.tell("postgres", runs, ratio(runs, "psql", 1.3))
+    bench.tell("postgres", runs, ratio(runs, "psql", 1.1))
 
 
 def mariadb(bench):
