@@ -11,13 +11,26 @@ from forebay.model.options import FormatOptions
 
 _NULL_WORDS = ["", "NA", "N/A", "NULL", "\\N", "n/a", "null"]
 _SIGNS = "- -- --- ---- – –– — − . .. ... … * ** *** **** ***** : ? n.a. N.A. n.a N/D n/d"
+# A lone `x` is not among them, since it is a value beside 1 and 2 in a football pool or a list of chromosomes.
+_ABBREVIATIONS = (
+    "None NaT Null N/a (null) (NULL) <NA> (NA) ND nd n.d. N.D. NC n/c NR NM N/M s/d S/D k.A. k.a. n.v.t. / -% --% "
+    "[x] [c] [z] [u] (D) (S) (X)"
+)
+_PHRASES = [
+    spell(phrase)
+    for phrase in ("not available", "not applicable", "no data", "missing", "(not set)")
+    for spell in (str.lower, str.capitalize, str.title, str.upper)
+]
 _ZERO_DATES = ["0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000"]  # From MySQL and SAP
+_ZERO_DATES += ["1900-01-00", "00.01.1900", "00/01/1900", "1/0/1900"]  # From Excel
 _SPREADSHEET_ERRORS = (
     "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #FIELD! #BLOCKED! #CONNECT! #UNKNOWN! #ERROR! "
     "#NV #WERT! #BEZUG! #ZAHL! #VALEUR! #NOM? #NOMBRE! #N/D #¡VALOR! #¡DIV/0! #¡REF! #¿NOMBRE? #VALOR! #VALORE! "
     "#N/B #WAARDE! #DEEL/0! #Н/Д #ЗНАЧ! #ДЕЛ/0!"
 )
-_NO_VALUES = pa.array([*_NULL_WORDS, *_SIGNS.split(), *_ZERO_DATES, *_SPREADSHEET_ERRORS.split()])
+_NO_VALUES = pa.array(
+    [*_NULL_WORDS, *_PHRASES, *_ZERO_DATES, *f"{_SIGNS} {_ABBREVIATIONS} {_SPREADSHEET_ERRORS}".split()]
+)
 _WRAPPED = r'="(?:[^"]|"")*"'
 
 

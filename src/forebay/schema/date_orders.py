@@ -9,6 +9,7 @@ from datetime import date, timedelta
 import numpy as np
 
 from forebay.arrays.buffers import Vector
+from forebay.schema.zones import DAY_MICROS
 
 Order = bool | str  # Whether the day comes before the month, or else YEAR_FIRST
 YEAR_FIRST = "year"
@@ -41,6 +42,24 @@ def only_swapped_fit(read: tuple[int, int], swapped: tuple[int, int], name_date:
         return day - _MONTH <= earliest and latest <= day + (_MONTH if named.day == 1 else 0)
 
     return leads_up(*swapped) and not leads_up(*read)
+
+
+def steps_over_midnight(micros: Vector) -> bool:
+    """Whether the times go into the next day in the short step that they have before and after, as a logger's do."""
+    steps = np.diff(micros)
+    at = np.flatnonzero(np.diff(micros // DAY_MICROS)[1:-1]) + 1
+    even = (steps[at] == steps[at - 1]) & (steps[at] == steps[at + 1])
+    return bool((even & (np.abs(steps[at]) <= DAY_MICROS // 4)).any())
+
+
+def _are_monthly(days: Vector) -> bool:
+    """Whether the distinct days are a series of months or quarters that goes on into another year."""
+    months = days.astype("datetime64[D]").astype("datetime64[M]")
+    steps = np.diff(months).astype(int)
+    if len(days) <= _SEVERAL or np.ptp(days - months.astype("datetime64[D]").astype(int)):
+        return False
+    years = months.astype("datetime64[Y]")
+    return bool(years[0] < years[-1] and steps.min() < 12 and (steps == steps.min()).mean() >= 0.9)
 
 
 @dataclass(slots=True)
@@ -95,7 +114,8 @@ class OrderEvidence:
 
     fits: list[frozenset[Order]] = field(default_factory=list)  # The orders that a cell allows, as they first appear
     spreads: dict[Order, Spread] = field(default_factory=dict)
-    ranges: dict[Order, tuple[int, int]] = field(default_factory=dict)  # Whole only while day and month could swap
+    days: dict[Order, Vector] = field(default_factory=dict)  # Distinct, and whole only while day and month could swap
+    steady: set[Order] = field(default_factory=set)  # The orders in which its times step over a midnight
     marks: set[str] = field(default_factory=set)  # What stands between the numbers
     like_codes: bool = False  # Whether some are spelt `20-11-45`, as sort codes and part numbers are too
 
@@ -103,9 +123,9 @@ class OrderEvidence:
         self.fits += [orders for orders in later.fits if orders not in self.fits]
         self.marks |= later.marks
         self.like_codes |= later.like_codes
-        for order, (earliest, latest) in later.ranges.items():
-            low, high = self.ranges.get(order, (earliest, latest))
-            self.ranges[order] = min(low, earliest), max(high, latest)
+        self.steady |= later.steady
+        for order, days in later.days.items():
+            self.days[order] = np.union1d(self.days.get(order, days), days)
         for order, spread in later.spreads.items():
             if order in self.spreads:
                 self.spreads[order].extend(spread)
@@ -146,7 +166,22 @@ class OrderEvidence:
         """Whether the dates lead up to the date in the file's name only with their day and month swapped."""
         if order == YEAR_FIRST or not name_date or not self.may_swap():
             return False
-        return only_swapped_fit(self.ranges[order], self.ranges[not order], name_date)
+        read, swapped = ((int(self.days[each][0]), int(self.days[each][-1])) for each in (order, not order))
+        return only_swapped_fit(read, swapped, name_date)
+
+    def of_a_series(self, name_date: str) -> Order | None:
+        """The order in which the dates follow each other, or lead up to the date in the file's name."""
+        if self.possible() != {True, False} or not self.may_swap():
+            return None
+        for order in (True, False):
+            if _are_monthly(self.days[order]):
+                return order
+        for order in (True, False):
+            # The first days of some months are as ordinary as the first days of January.
+            rival_is_likely = _starts_a_month(self.days[not order]).all()
+            if not rival_is_likely and (self.steady == {order} or self.is_swapped(not order, name_date)):
+                return order
+        return None
 
     def spans_a_decade(self, order: Order) -> bool:
         spread = self.spreads.get(order)

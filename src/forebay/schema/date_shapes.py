@@ -16,29 +16,52 @@ _MONTH = rf"(?P<name>{WORD})\.?"
 _WEEKDAY = r"(?:(?P<weekday>[^\W\d_]{2,}(?:-feira)?)\.?,? )?"
 _DAY = r"(?P<day>99?)(?:st|nd|rd|th|er|\.)?"
 _CLOCK = rf"(?P<hour>99?)(?::(?P<minute>99)(?::(?P<second>99)(?:[.,]{FRACTION})?)?|(?=\s?[ap]))(?:\s?{HALF})?"
-_TIME_OF_DATE = rf"(?:(?:t|,? +|:| at | um | à ){_CLOCK}{ZONE}?)?"
+AFTERNOON = ("p", "오후", "下午", "午後")
+# Beside a date, a time may be spelt in ways that would be a number or a code alone.
+_CLOCK_OF_DATE = (
+    r"(?:(?P<half_first>오전|오후|上午|下午|午前|午後) ?)?(?P<hour>99?)"
+    r"(?:(?:[:h時时]|(?<=99)\.|[-.](?=99[-.]99))(?P<minute>99)分?"
+    rf"(?:(?:[:.分]|-(?<=-99-)|(?<=分))(?P<second>99)秒?(?:(?:[.,]|:(?=999)){FRACTION})?)?|(?=\s?[ap]))"
+    rf"(?:\s?{HALF}| ?(?:h|hs\.?|uhr))?"
+)
+_BEFORE_TIME = r"(?:t|,?\s+|[:_]|-(?=99[-.:]99[-.:]99)| - | (?:at|um|à|às|a las|alle|kl\.?|klo) )"
+_TIME_OF_DATE = rf"(?:{_BEFORE_TIME}{_CLOCK_OF_DATE}{ZONE}?)?"
+_WEEKDAY_AFTER = r"(?: ?\([月火水木金土日월화수목금토일]\))?"
 _YEAR_WORD = r"(?:\.|\s?(?:г|р|r)\.)?"  # What Slavic languages put after the year
 _ISO = r"(?P<year>9999)(?P<mark>[-/])(?P<month>99?)(?P=mark)(?P<day>99?)"
 _DATES = (
-    _ISO,
-    r"(?P<year>9999)\.(?P<month>99)\.(?P<day>99)\.?",  # `2031.1.2` is a version
+    _ISO + _WEEKDAY_AFTER,
+    r"(?P<year>9999)\.(?P<month>99)\.(?P<day>99)\.?",
+    r"(?P<year>9999)\.(?P<month>99?)\.(?P<day>99?)(?= 99?:)",  # Without a time, `2031.1.2` is a version
+    r"(?P<year>9999):(?P<month>99):(?P<day>99)",
+    r"(?P<year>9999)(?P<month>99)(?P<day>99)(?=[t ]99?:)",
     r"(?P<year>9999)\. (?P<month>99?)\. (?P<day>99?)\.?",
-    r"(?P<year>9999)[年년] ?(?P<month>99?)[月월] ?(?P<day>99?)[日일]",
+    r"(?P<year>9999)[年년] ?(?P<month>99?)[月월] ?(?P<day>99?)[日일]" + _WEEKDAY_AFTER,
     rf"(?P<year>9999)(?P<mark>[-/ ]){_MONTH}(?P=mark)(?P<day>99?)",
     rf"(?P<year>9999)\. {_MONTH} (?P<day>99?)\.",
-    rf"(?P<first>99?)(?P<mark>[-/]|\. ?)(?P<next>99?)(?P=mark)(?P<year>9999){_YEAR_WORD}",
+    rf"{_WEEKDAY}(?P<first>99?)(?P<mark>[-/]|\. ?)(?P<next>99?)(?P=mark)(?P<year>9999){_YEAR_WORD}",
     r"(?P<first>99?)(?P<mark>[-/])(?P<next>99?)(?P=mark)(?P<year>99)",
-    r"(?P<first>99)(?P<mark>\.)(?P<next>99)\.(?P<year>99)",  # `1.2.10` is a version
+    r"(?P<first>99)(?P<mark>\.)(?P<next>99)\.(?P<year>99)",  # Without a time, `1.2.10` is a version
+    r"(?P<first>99?)(?P<mark>\.)(?P<next>99?)\.(?P<year>99)(?=,? 99?:)",
     rf"{_WEEKDAY}{_DAY}(?P<mark>[-/ ]?){_MONTH},?(?P=mark)(?P<year>9999|99){_YEAR_WORD}",
     rf"{_WEEKDAY}(?P<day>99?) de {_MONTH} del? (?P<year>9999)",
     rf"{_WEEKDAY}{_MONTH}[-/ ] ?{_DAY}(?:, ?|[-/ ])(?P<year>9999|99)",
 )
-# Bare digits are a date only in a column that is declared as one.
+# These have their time of day in a place of its own.
+_WITH_TIMES = (
+    rf"{_WEEKDAY}{_MONTH} +(?P<day>99?) (?=99:){_CLOCK}{ZONE}? (?P<year>9999)",
+    rf"(?=99?:){_CLOCK},? (?P<first>99?)(?P<mark>[-/.])(?P<next>99?)(?P=mark)(?P<year>9999)",
+    r"(?P<year>9999)(?P<month>99)(?P<day>99)[t;:]"
+    rf"(?P<hour>99)(?P<minute>99)(?:(?P<second>99)(?:\.{FRACTION})?)?{ZONE}?",
+)
+# Bare digits are a date only in a column that is declared or named as one.
 _COMPACT = (
     r"(?P<year>9999)(?P<month>99)(?P<day>99)"
     rf"(?:[t _:-]?(?P<hour>99):?(?P<minute>99)(?::?(?P<second>99)(?:\.{FRACTION})?)?{ZONE}?)?"
 )
 _MAY_BE_DATE = re.compile("9[^9]+9")  # Each has two numbers.
+_MAY_HAVE_TIME = re.compile("9:99.* 99|^9{8}[tT;:]9999")
+_HOURS_FROM_TO = re.compile(r" (\d\d?:\d\d)-(\d\d:\d\d)$")
 _LONGEST = 80
 
 
@@ -60,7 +83,7 @@ class DateShape(NamedTuple):
 
 @lru_cache(maxsize=32)
 def _compiled(date: str) -> re.Pattern[str]:
-    return re.compile(date if date in (_CLOCK, _COMPACT) else date + _TIME_OF_DATE, re.IGNORECASE)
+    return re.compile(date if date in (_CLOCK, _COMPACT, *_WITH_TIMES) else date + _TIME_OF_DATE, re.IGNORECASE)
 
 
 def _patterns(text: str, declaration: Declaration) -> Iterator[re.Pattern[str]]:
@@ -68,7 +91,9 @@ def _patterns(text: str, declaration: Declaration) -> Iterator[re.Pattern[str]]:
         return iter((shape_pattern(declaration.format), _compiled(_ISO)))
     # Compiling is slow, above all for the time of day, so each is compiled only for text that starts with its date.
     dates = (date for date in _DATES if re.match(date, text, re.IGNORECASE)) if _MAY_BE_DATE.search(text) else ()
-    return map(_compiled, chain(dates, [_CLOCK], [_COMPACT] if declaration.stated else []))
+    compact = [_COMPACT] if declaration.stated or (declaration.named_date and text == "9" * 8) else []
+    with_times = _WITH_TIMES if _MAY_HAVE_TIME.search(text) else ()
+    return map(_compiled, chain(dates, with_times, [_CLOCK], compact))
 
 
 @lru_cache(maxsize=4096)
@@ -84,6 +109,8 @@ def _shape(found: re.Match[str], language: str | None) -> DateShape | None:
     months = months_named(words["name"], language) if "name" in words else set()
     if ("name" in words and not months) or ("weekday" in words and not is_weekday(words["weekday"], language)):
         return None
+    if "half_first" in words:
+        words["half"] = words.pop("half_first")
     if not words.keys() & {"year", "minute", "half"}:
         return None
     starts = {name: len(found.string[: found.start(name)].encode()) for name, part in words.items() if part.isdigit()}
@@ -95,3 +122,9 @@ def date_family(cell: str, declaration: Declaration = UNDECLARED) -> Family | No
     """The family that the shape of one cell belongs to."""
     shape = shape_of(re.sub("[0-8]", "9", cell), declaration) if len(cell) <= _LONGEST else None
     return shape.family if shape else None
+
+
+def is_a_span_of_hours(cell: str) -> bool:
+    """Whether the cell ends like `10:00-11:00`, which would otherwise be read as a time and its offset."""
+    hours = _HOURS_FROM_TO.search(cell)
+    return hours is not None and hours[1].zfill(5) < hours[2]

@@ -13,11 +13,12 @@ import pyarrow as pa
 
 from forebay.arrays.buffers import Vector, present, shapes_of, spans
 from forebay.model.types import SCALARS
-from forebay.schema.date_orders import ORDERS, YEAR_FIRST, Order, OrderEvidence, Spread
-from forebay.schema.date_shapes import DateShape, shape_of
+from forebay.schema.date_orders import ORDERS, YEAR_FIRST, Order, OrderEvidence, Spread, steps_over_midnight
+from forebay.schema.date_shapes import AFTERNOON, DateShape, shape_of
 from forebay.schema.months import language_of
 from forebay.schema.reading import UNDECLARED, ColumnReading, Declaration, Family, Reason, Sign, Style
 from forebay.schema.zones import DAY_MICROS, FIRST_DAY, LAST_DAY, to_instants
+from forebay.text.date_formats import ZONE_HOURS
 
 _YEARS_AHEAD = 10  # A two-digit year is in this century if that puts it no further ahead
 _START_OF_1969 = -365  # Otherwise it is in the last century from 69 on, as in POSIX, and before that in neither
@@ -52,10 +53,15 @@ def _clock(parts: _Digits) -> tuple[Vector, Vector]:
     """Microseconds from midnight UTC, and which cells are real times."""
     words = parts.shape.words
     hour, minute, second = parts["hour"], parts["minute"], parts["second"]
-    real = (hour < 24) & (minute < 60) & (second < 60) & (parts["finer"] == 0)
+    real = (hour < 24) & (minute < 60) & (second < 60)
     if "half" in words:
-        real &= (hour >= 1) & (hour <= 12)
-        hour = hour % 12 + (12 if words["half"] in "pP" else 0)
+        is_afternoon = words["half"].lower() in AFTERNOON
+        real &= (hour >= is_afternoon) & (hour <= 12)  # Some programs write `00:30 AM`.
+        hour = hour % 12 + 12 * is_afternoon
+    if "finer" in words:
+        real &= parts["finer"] == 0
+    if "zone_name" in words:
+        hour = hour - ZONE_HOURS[words["zone_name"].lower()]
     if "sign" in words:
         hours, minutes = parts["zone_hour"], parts["zone_minute"]
         real &= (hours < 24) & (minutes < 60)
@@ -177,8 +183,10 @@ class _Candidates:
             dates = {order: self.days[order][doubtful & self.fits[order]] for order in ORDERS}
             found.spreads = {order: Spread.of(days) for order, days in dates.items() if len(days)}
         for order in (True, False) if all({True, False} <= orders for orders in found.fits) else ():
-            if len(days := self.days[order][self.ordered & self.fits[order]]):
-                found.ranges[order] = int(days.min()), int(days.max())
+            if len(days := self.days[order][rows := self.ordered & self.fits[order]]):
+                found.days[order] = np.unique(days)
+                if self.signs and steps_over_midnight(days.astype(np.int64) * DAY_MICROS + self.clock[rows]):
+                    found.steady.add(order)
         return found
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from forebay.model import Column, Traits
@@ -13,6 +14,9 @@ from forebay.text.naming import snake_case
 
 # The keys of a declared column that say how to read its cells. The contract keeps them among the column's formats.
 READING_KEYS = ("format", "century", "language", "timezone", "implied_decimals")
+_DATE_NAME = re.compile(
+    r"(?:^|_)(?:date|\w*datum|buchungstag|yyyymmdd|jjjjmmtt|aaaammjj|дата)$|^fecha|^date_(?:of|de)_|(?:日期|日付|年月日|일자)$"
+)
 
 
 def key_of(name: str, traits: Traits) -> str:
@@ -37,4 +41,5 @@ def with_settings(column: Column, declared: DeclaredColumn) -> Column:
 
 
 def declaration_of(column: Column, stated: bool) -> Declaration:
-    return Declaration(stated, *map(column.formats.get, READING_KEYS))
+    settings = {key: column.formats.get(key) for key in READING_KEYS}
+    return Declaration(stated, **settings, named_date=_DATE_NAME.search(column.name) is not None)

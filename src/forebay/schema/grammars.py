@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.arrays.buffers import empty_as_null, flags, only, present
+from forebay.arrays.buffers import empty_as_null, flags, matches, only, present
 from forebay.arrays.placeholders import bare, unwrapped
 from forebay.model.options import FormatOptions
 from forebay.model.types import has_inferred_leaves, holds_cells, holds_strings
 from forebay.schema.amounts import is_amount
-from forebay.schema.date_shapes import date_family
+from forebay.schema.date_shapes import date_family, is_a_span_of_hours
 from forebay.schema.dates import read_dates, read_iso_dates
 from forebay.schema.digits import measure, measure_typed
 from forebay.schema.nested import JSON
@@ -62,7 +62,7 @@ def read(column: Given, way: Way, options: FormatOptions) -> ColumnReading:
     if array.null_count == len(array):
         return ColumnReading(None, array)
     own = None if column.cells else family_of(array.type)
-    family = way.family or (_guess_family(column, options) if column.cells or column.strings else own)
+    family = way.family or (_guess_family(column, way, options) if column.cells or column.strings else own)
     if family is None:
         return ColumnReading(None, pa.nulls(len(array)))
     if family == own and not (family == "number" and way.declaration.implied_decimals):
@@ -145,11 +145,13 @@ def _read_typed(array: pa.Array, family: Family, exact: bool) -> ColumnReading:
     return ColumnReading(family, array, signs=Sign.CLOCK if pa.types.is_timestamp(array.type) else Sign.NONE)
 
 
-def _guess_family(column: Given, options: FormatOptions) -> Family | None:
+def _guess_family(column: Given, way: Way, options: FormatOptions) -> Family | None:
     """Several cells are asked, so that a stray word at the top can be named as what made the column text."""
     if column.wrapped:
         return "text"
     sample = bare(column.array[:16], options)[0].drop_null() or bare(column.array, options)[0].drop_null()
+    if way.declaration.named_date and _are_compact_dates(sample[:1], way) and _are_compact_dates(column.array, way):
+        return "local"
     for cell in sample[:_SAMPLE].to_pylist():
         if column.strings and not may_be_typed(cell, column.meaning):
             continue
@@ -157,11 +159,21 @@ def _guess_family(column: Given, options: FormatOptions) -> Family | None:
             return "boolean"
         if any(number_pattern(mark, options.thousands).fullmatch(cell) for mark in ".,"):
             return "number"
+        if is_a_span_of_hours(cell):
+            break
         if (family := date_family(cell)) in ("local", "zoned"):
             return family
         if is_amount(cell) and not CODE.fullmatch(cell):
             return "number"
     return "text" if len(sample) else None
+
+
+def _are_compact_dates(cells: pa.Array, way: Way) -> bool:
+    """Whether all are dates such as `20310304`. Beside a `0` for no date, they stay numbers."""
+    cells = cells.drop_null()
+    if not len(cells) or not matches(cells, "(?:19|20)[0-9]{6}").all():
+        return False
+    return not len(read_dates(cells, "local", None, way.declaration).unread)
 
 
 def _read_cells(cells: pa.Array, family: Family, way: Way, options: FormatOptions) -> ColumnReading:

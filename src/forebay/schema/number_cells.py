@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.arrays.buffers import Vector, matches, only, present
+from forebay.arrays.buffers import Vector, matches, only, present, shapes_of
 from forebay.arrays.numerals import MAX_DIGITS
 from forebay.schema.amounts import PERCENT, stripped
 from forebay.schema.decimal_marks import clues_in
@@ -14,6 +16,7 @@ from forebay.schema.digits import measure, measure_typed
 from forebay.schema.numbers import read_numbers, read_plain_numbers
 from forebay.schema.reading import ColumnReading, Reason, Sign, Way
 
+_NO_TELEPHONE = re.compile("99? 999|-9+ [9 ]+")
 _NOT_DIGITS = Reason(
     "is not plain digits, which `implied_decimals` requires",
     "Send a corrected file, or remove `implied_decimals` from `schema.columns`.",
@@ -28,11 +31,12 @@ def read_plain_cells(cells: pa.Array, way: Way, thousands: str | None) -> Column
     if reading is None or (way.declaration.stated and len(reading.codes)):
         return None
     reading.clues = clues_in(cells, reading)
+    reading.signs |= _spacing(cells, reading)
     return reading
 
 
 def read_number_cells(cells: pa.Array, way: Way, thousands: str | None) -> ColumnReading:
-    numbers, units, letters_first = stripped(cells, way.declaration.stated, fractional=way.exponents)
+    numbers, units, letters_first = stripped(cells, way)
     reasons = {}
     if places := way.declaration.implied_decimals:
         digits = matches(numbers, "-?[0-9]+") & ~units.get(PERCENT, np.False_)
@@ -41,13 +45,18 @@ def read_number_cells(cells: pa.Array, way: Way, thousands: str | None) -> Colum
     reading = read_plain_numbers(numbers, way.style, thousands) if numbers is not cells else None
     reading = reading or read_numbers(numbers, way.style, thousands, way.exponents)
     reading.clues, reading.units = clues_in(numbers, reading), units
-    reading.signs |= Sign.LETTERS_FIRST if letters_first else Sign.NONE
+    reading.signs |= _spacing(numbers, reading) | (Sign.LETTERS_FIRST if letters_first else Sign.NONE)
     if places:
         reading.reasons, reading.unread, reading.misfits = reasons, reasons[_NOT_DIGITS], reasons[_NOT_DIGITS]
         _move_point(reading, present(numbers), places)
     elif PERCENT in units:
         _move_point(reading, units[PERCENT], 2)
     return reading
+
+
+def _spacing(numbers: pa.Array, reading: ColumnReading) -> Sign:
+    is_grouped = Sign.SPACED in reading.signs and any(map(_NO_TELEPHONE.fullmatch, shapes_of(numbers)[0]))
+    return Sign.GROUPED if is_grouped else Sign.NONE
 
 
 def _move_point(reading: ColumnReading, rows: Vector, places: int) -> None:

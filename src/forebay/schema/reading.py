@@ -27,6 +27,7 @@ class Sign(Flag):
     HUGE = auto()  # More than 38 digits
     NOT_FINITE = auto()
     SPACED = auto()  # `555 123 456`, which may as well be a telephone number
+    GROUPED = auto()  # `5 123` or `-555 123`, which shows that such spaces part thousands
     CODE = auto()  # `00501`
     EXPONENT_CODE = auto()  # `32E0134`
     LETTERS_FIRST = auto()  # `PHP 7.4`, which may as well be a name
@@ -42,6 +43,7 @@ class Declaration(NamedTuple):
     language: str | None = None
     timezone: str | None = None
     implied_decimals: int | None = None
+    named_date: bool = False  # Whether its name says that it holds dates, so that `20310304` may be one
 
 
 UNDECLARED = Declaration()
@@ -74,6 +76,7 @@ class Way(NamedTuple):
     exact: bool = False  # Whether the digits of a double matter
     exponents: bool = False  # Whether `12E3` is a number, and not a code
     declaration: Declaration = UNDECLARED
+    settled: bool = False  # Whether the column has its family from a contract or a declaration
 
 
 @dataclass(slots=True)

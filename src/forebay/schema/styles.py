@@ -109,7 +109,14 @@ class Styles:
             alike = (each for each in self._tallies if each.style_key == "day_first" and each.orders.marks & marks)
             self._orders_by_marks[marks] = {self._own_order(each) for each in alike} - {None}
         shown = self._orders_by_marks[marks]
+        if not shown and self._is_continental(tally):
+            return True
         return next(iter(shown)) if len(shown) == 1 and shown <= tally.orders.possible() else None
+
+    def _is_continental(self, tally: ColumnEvidence) -> bool:
+        """No country that has decimal commas writes `03.04.2031` for the fourth of March."""
+        has_commas = "," in self._in_file or (not self._in_file and delimiter_mark(self._dialect) == ",")
+        return has_commas and tally.orders.marks == {"."} and tally.orders.possible() == {True, False}
 
     def _own_order(self, tally: ColumnEvidence) -> Style:
         """The order that a column has without regard to the others."""
@@ -119,7 +126,9 @@ class Styles:
                 return order
         if (order := order_named(tally.before.name)) in evidence.possible():
             return order
-        return evidence.near(name_date) if name_date else None
+        if name_date and (order := evidence.near(name_date)) is not None:
+            return order
+        return evidence.of_a_series(name_date)
 
 
 def _proves_a_mark(tally: ColumnEvidence) -> bool:

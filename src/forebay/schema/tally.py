@@ -24,6 +24,7 @@ from forebay.schema.reading import EITHER, Clues, ColumnReading, Family, Sign, S
 from forebay.schema.units import KEYS, Units
 
 _CENTS = 2
+_PLACES_OF_AN_ID = 5  # With more, the point of an `id` joins two numbers. With fewer, a program wrote 12 as 12.0
 _WITH_YEN_OR_WON = ("cp932", "shift_jis", "euc_jp", "euc_jis_2004", "cp949", "euc_kr")
 _STRUCTURED = ("nested", "json")
 _STYLE_KEYS = {"number": "decimal", "local": "day_first", "zoned": "day_first"}
@@ -89,7 +90,7 @@ class ColumnEvidence:
     def way(self) -> Way:
         exact = self.inexact or (not self.open and is_exact(self.arrow))
         exponents = self.declaration.stated or not (self.open or pa.types.is_integer(self.arrow))
-        return Way(self.family, self.style, exact, exponents, self.declaration)
+        return Way(self.family, self.style, exact, exponents, self.declaration, not self.open)
 
     @property
     def style_key(self) -> str | None:
@@ -216,6 +217,8 @@ class ColumnEvidence:
             return "text"
         if self.may_be_quoted_codes or (self.units.currency == BACKSLASH and not self._may_be_yen):
             return "text"
+        if extent.scale > _PLACES_OF_AN_ID and self.before.name.rpartition("_")[2] == "id":
+            return "text"
         too_long = Sign.HUGE in signs or extent.whole + extent.scale > MAX_DIGITS
         if (too_long or Sign.EXPONENT in signs) and not self.inexact:
             return "double"
@@ -225,7 +228,7 @@ class ColumnEvidence:
             return decimal_for(extent.whole, max(extent.scale, _CENTS))
         if extent.scale or Sign.EXPONENT in signs or (extent.bits > 64 and pa.string() not in self._own_types):
             return decimal_for(extent.whole, extent.scale)
-        return "text" if extent.bits > 64 or Sign.SPACED in signs else "bigint"
+        return "text" if extent.bits > 64 or (Sign.SPACED in signs and Sign.GROUPED not in signs) else "bigint"
 
     @property
     def may_be_quoted_codes(self) -> bool:

@@ -6,9 +6,43 @@ import re
 from functools import lru_cache
 
 WORD = r"[^\W\d_]{3,}"  # A month or a weekday, in any language
-ZONE = r"(?P<zone> ?(?:z|utc|gmt)| ?(?:utc|gmt)?(?P<sign>[-+])(?P<zone_hour>99)(?::?(?P<zone_minute>99))?)"
+# Hours from UTC. Abbreviations that several large countries use, such as CST and IST, are left out.
+ZONE_HOURS = {
+    "z": 0,
+    "utc": 0,
+    "gmt": 0,
+    "bst": 1,
+    "cet": 1,
+    "cest": 2,
+    "mez": 1,
+    "mesz": 2,
+    "eet": 2,
+    "eest": 3,
+    "brt": -3,
+    "est": -5,
+    "edt": -4,
+    "cdt": -5,
+    "mst": -7,
+    "mdt": -6,
+    "pst": -8,
+    "pdt": -7,
+    "sast": 2,
+    "hkt": 8,
+    "sgt": 8,
+    "jst": 9,
+    "kst": 9,
+    "awst": 8,
+    "aest": 10,
+    "aedt": 11,
+    "nzst": 12,
+    "nzdt": 13,
+}
+_OFFSET = r"(?:utc|gmt)?(?P<sign>[-+])(?P<zone_hour>99|(?<=[ct][-+])9)(?::?(?P<zone_minute>99))?"
+_NAME_AFTER_OFFSET = r"(?: utc| [a-z]{2,3}t| \([a-z ]+\)|\[[\w/]+\])?"
+_ZONE_NAME = rf"(?P<bracket>\()?(?P<zone_name>{'|'.join(ZONE_HOURS)})(?(bracket)\))"
+ZONE = f"(?P<zone> ?(?:{_ZONE_NAME}|{_OFFSET}{_NAME_AFTER_OFFSET}))"
 FRACTION = r"(?P<micro>9{1,6})(?P<finer>9{0,6})"
-HALF = r"(?P<half>[ap])\.?m\.?"
+HALF = r"(?P<half>[ap])(?:\.\s?)?m\.?"
 
 # Each part of a format, by its spellings in Java's style and in strftime's.
 _SPELLINGS = {

@@ -86,7 +86,15 @@ def test_number_formats(number, number_format, expected):
 @pytest.mark.parametrize("workbook", [xlsx, xls, xlsb])
 def test_days_that_the_calendar_lacks_do_not_become_other_days(workbook):
     read = column(workbook, [(serial, "yyyy-mm-dd") for serial in (59, 60, 60.5, 61, -5, 0, 20310304)])
-    assert read.column("v") == ["1900-02-28", "1900-02-29", "1900-02-29 12:00:00", "1900-03-01", "-5", "0", "20310304"]
+    assert read.column("v") == [
+        "1900-02-28",
+        "1900-02-29",
+        "1900-02-29 12:00:00",
+        "1900-03-01",
+        "-5",
+        "1900-01-00",
+        "20310304",
+    ]
     assert is_text(read) and 'Column "v" is read as text: line 3' in read.notes
 
 
@@ -130,3 +138,8 @@ def test_placeholders_among_fractions_are_null_and_reported(settings):
 def test_a_total_that_was_never_calculated_is_left_out():
     read = Read(xlsx(S=[["item", "qty"], ["a", 1], ["b", 2], ["Total", "=SUM(B2:B3)"]]))
     assert (read.column("qty"), read.rejects) == ([1, 2], []) and "never calculated: line 4" in read.notes
+
+
+def test_day_zero_is_a_placeholder():
+    read = column(xlsx, [(serial, "yyyy-mm-dd") for serial in (61, 0)])
+    assert read.column("v") == ["1900-03-01", "1900-01-00"] and not is_text(read)

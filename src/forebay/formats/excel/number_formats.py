@@ -135,6 +135,9 @@ def _make_times(cells: Vector, chosen: Vector, number_format: NumberFormat, book
     leap_day = (length // DAY == _LEAP_DAY) & (not book.from_1904)
     on_calendar = (serials >= (0 if book.from_1904 else 1)) & (moment // DAY <= _LAST_DAY) & ~leap_day
     dated, lost = ~time & ~duration & on_calendar, ~time & ~duration & ~on_calendar
+    if (zero := lost & (serials == 0)).any():  # It is what a formula makes of an empty cell, and is a placeholder.
+        _set(cells, chosen[zero], CellKind.TEXT, book.strings.add(["1900-01-00"] * int(zero.sum())))
+        lost &= ~zero
     _set(cells, chosen[time], CellKind.TIME, length[time])
     _set(cells, chosen[dated], np.where(moment[dated] % DAY, CellKind.TIMESTAMP, CellKind.DATE), moment[dated])
     _set(cells, chosen[duration], CellKind.TEXT, book.strings.add(list(map(duration_text, length[duration].tolist()))))
