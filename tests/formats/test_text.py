@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from forebay.errors import BadFile
-from forebay.formats.encoding import encoding_of
+from forebay.formats.encoding import _chosen, encoding_of
 from forebay.formats.text import chunks, lines_of
 from forebay.model.options import Limits
 from tests.formats.delimited.reading import document, read
@@ -79,6 +79,11 @@ def test_the_encoding_of_the_first_file_settles_a_close_call():
 def test_a_tie_between_other_code_pages_stops_the_file():
     with pytest.raises(BadFile, match=r"equally well.*format\.encoding"):
         decoded(table([*["Open", "Closed"] * 9, "Araújo"]).encode("cp850"))
+
+
+def test_a_close_call_with_an_east_asian_code_page_stops_the_file():
+    with pytest.raises(BadFile, match="cp1251 and cp932"):
+        _chosen({"cp1251": 0.021, "cp932": 0.019}, "", "山田".encode("cp932"))
 
 
 @pytest.mark.parametrize("encoding, words", ELSEWHERE.items())

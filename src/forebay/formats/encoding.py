@@ -9,17 +9,19 @@ from forebay.errors import BadFile, Misconfigured
 from forebay.formats.parser import Document
 
 _SAMPLE_BYTES = 1 << 16
+_EAST_ASIAN = ("cp932", "euc_jis_2004", "cp949", "gb18030", "big5hkscs")
 # What spreadsheets, databases and DOS programs save. Each rarer code page would take some of their files for its own.
 _ENCODINGS = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("cp932", "euc_jis_2004", "cp949", "gb18030", "big5hkscs"),
+    *_EAST_ASIAN,
     *("iso8859-2", "iso8859-5", "koi8-r", "koi8-u", "cp850", "cp852", "cp866", "mac-roman"),
 )
 _OTHER_LATIN = ("cp1250", "cp1254", "cp1257", "iso8859-2", "cp852")
 _OTHER_WESTERN = {"cp850": 1.0, "mac-roman": 0.98}  # With the share of their score that Windows-1252 needs
 _USUAL_SHARE = 0.8  # With this share of the best score, the encoding of the table's first file wins
 _TIED_SHARE = 0.995
+_CLOSE_SHARE = 0.88  # An East Asian code page with this share of the best score is more often right than the best
 _WORD_PAST_ASCII = re.compile(r"[A-Za-z]{0,15}[^\0-\x7f][^\0-@]{0,15}")
 
 
@@ -61,11 +63,18 @@ def _chosen(scores: dict[str, float], usual: str, sample: bytes) -> str:
         return "cp1252"
     # chardet puts Mac Roman first in a tie only on further evidence, such as line ends.
     if best == "cp850" and reaches("mac-roman", _TIED_SHARE):
-        raise BadFile(
-            "The file is not UTF-8, and cp850 and mac-roman fit it equally well but give different letters.",
-            remedy="Set format.encoding to the one that the sender uses, or have it sent as UTF-8.",
-        )
+        raise _in_doubt(best, "mac-roman")
+    rivals = [each for each in _EAST_ASIAN if each != best and reaches(each, _CLOSE_SHARE)]
+    if rivals and best not in (*_OTHER_LATIN, *_OTHER_WESTERN) and not best.startswith("utf"):
+        raise _in_doubt(best, rivals[0])
     return best
+
+
+def _in_doubt(one: str, other: str) -> BadFile:
+    return BadFile(
+        f"The file is not UTF-8, and {one} and {other} fit it equally well but give different letters.",
+        remedy="Set format.encoding to the one that the sender uses, or have it sent as UTF-8.",
+    )
 
 
 def _western_share(best: str, sample: bytes) -> float:

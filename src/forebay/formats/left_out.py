@@ -25,6 +25,8 @@ ROW_COUNT: Kind = ("a count of the rows", "counts of the rows")
 TOTALS: Kind = ("a totals row", "totals rows")
 BALANCE: Kind = ("an opening or closing balance", "opening or closing balances")
 HEADING: Kind = ('a heading, now in the column "section"', 'headings, now in the column "section"')
+EMPTY_SECTION: Kind = ("the heading of an empty section", "headings of empty sections")
+REMARK: Kind = ("a remark among the rows", "remarks among the rows")
 TRAILER: Kind = ("the trailer", "trailers")
 END_MARK: Kind = ("a Ctrl-Z at the end", "Ctrl-Z marks")
 

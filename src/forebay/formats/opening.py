@@ -19,6 +19,7 @@ _LINES_WANTED = 40
 _BYTES_ENOUGH = 256 << 10
 _MOST_BYTES = 8 << 20  # As text, and in each dialect that is tried, a sample takes many times its size
 _MOST_BLANK_BYTES = 1 << 20
+_COMMENT_MARKS = (b"#", b"//", b"%", b"!", b"*")
 
 
 class Opening:
@@ -34,7 +35,7 @@ class Opening:
         for chunk in Ending(document.options, LeftOut()).body(chunks(document, self.encoding, _SAMPLE_BYTES)):
             if blank and size > _MOST_BLANK_BYTES:
                 raise BadFile("The file starts with over a megabyte of blank lines.", remedy=SEND_AGAIN)
-            in_comments = chunk.data.startswith(b"#") and size <= _BYTES_ENOUGH
+            in_comments = chunk.data.startswith(_COMMENT_MARKS) and size <= _BYTES_ENOUGH
             enough = (lines > skipped + _LINES_WANTED and not in_comments) or (
                 lines > skipped + 1 and size > _BYTES_ENOUGH
             )

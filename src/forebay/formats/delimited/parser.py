@@ -9,6 +9,7 @@ from dataclasses import replace
 from forebay.errors import Misconfigured
 from forebay.formats.delimited.frames import unframed
 from forebay.formats.delimited.layout import lay_out
+from forebay.formats.delimited.preamble import comment_lines, refuse_a_table_below
 from forebay.formats.delimited.reader import read_batches
 from forebay.formats.delimited.records import MOST_CELLS, line_end
 from forebay.formats.delimited.same_header import read_together
@@ -39,6 +40,8 @@ class DelimitedParser(Parser):
         dialect = replace(dialect, most_cells=sample.most_cells)
         if records and len(records[0].cells) > sample.most_cells:
             raise past_limit(document.limits, "columns", records[0].line)
+        if not options.delimiter and all(len(record.cells) == 1 for record in records):
+            refuse_a_table_below(sample)
         self._layout = layout = lay_out(sample, dialect, records, options, document.usual)
         check_width(document, layout.width, layout.skipped + 1)
         self.names = layout.table_names
@@ -70,8 +73,8 @@ class DelimitedParser(Parser):
     def batches(self) -> Iterator[Batch]:
         left_out = self._layout.leave_out(LeftOut())
         options = self.document.options
-        ending = Ending(options, left_out)
-        batches = data_only(self._read(ending, left_out), self._read_again, self.document, left_out)
+        ending, title = Ending(options, left_out), self._layout.title
+        batches = data_only(self._read(ending, left_out), self._read_again, self.document, left_out, title=title)
         names = self._layout.table_names
         for batch in ending.checked(batches, names or self._layout.columns, names is not None):
             if names and batch.data.num_columns > len(names):
@@ -125,7 +128,7 @@ def _below_skipped_lines(opening: Opening, document: Document) -> tuple[TextSamp
     text, options, start, lines = opening.text, document.options, 0, 0
     if named := _SEP_LINE.match(text):
         options = replace(options, delimiter=options.delimiter or named[1])
-    wanted = bool(named) if options.skip_rows is None else options.skip_rows
+    wanted = (1 if named else comment_lines(text)) if options.skip_rows is None else options.skip_rows
     while lines < wanted and start < len(text):
         start, lines = line_end(text, start), lines + 1
     return TextSample(text, opening.whole, start, lines + 1, max(document.limits.columns + 1, MOST_CELLS)), options

@@ -63,6 +63,26 @@ def scan(text: str, dialect: TextDialect, line: int = 1, start: int = 0) -> Iter
         line, start = line + 1, record.end
 
 
+def with_paired_quotes(written: str, dialect: TextDialect) -> list[str] | None:
+    """The cells of a record whose writer does not double the quotes around a word: `"The "Crown" Inn"`.
+
+    None unless each such pair is whole and holds no delimiter, which leaves the record one reading.
+    """
+    if dialect.quote != '"' or dialect.escape or dialect.aligned or len(dialect.delimiter) > 1:
+        return None
+    mark = re.escape(dialect.delimiter)
+    pair = rf'"[^"{mark}\s](?:[^"{mark}\r\n]*[^"{mark}\s])?"'
+    inside = rf'(?:[^"]|(?<!{mark}){pair}(?!{mark}))*?'
+    cell = re.compile(rf'(?:"({inside})"|(?!\s*")((?:[^"{mark}\r\n]|{pair})*+))(?:({mark})|\Z)')
+    cells, at = list[str](), 0
+    while len(cells) < dialect.most_cells and (match := cell.match(written, at)):
+        cells.append(match[2] if match[1] is None else match[1])
+        if not match[3]:
+            return cells
+        at = match.end()
+    return None
+
+
 def line_end(text: str, start: int) -> int:
     """Where the line after the one at `start` begins."""
     match = _LINE.match(text, start)

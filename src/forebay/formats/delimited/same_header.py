@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from forebay.arrays.buffers import flags
 from forebay.formats.delimited.fast import read_fast
 from forebay.formats.delimited.layout import RowLayout
+from forebay.formats.table.aggregates import aggregate_line, rows_that_hold_half
 from forebay.formats.table.balance_labels import columns_with_balances, rows_with_balances
 from forebay.formats.table.cells import VALUE
 from forebay.formats.table.footnotes import is_note
@@ -50,7 +51,7 @@ def read_together(files: Sequence[bytes], header: bytes, layout: RowLayout) -> t
     if len(rows_with_balances(table, columns_with_balances(table))):
         return None
     counts = np.diff(first_rows)
-    if _may_open_with_a_total(reading.batch, first_rows):
+    if _may_open_with_a_total(reading.batch, first_rows) or _may_have_an_aggregate(reading.batch, first_rows):
         return None
     return Batch(table, pa.array(lines - np.repeat(first_lines[:-1], counts) + 2, pa.int64())), counts.tolist()
 
@@ -62,6 +63,15 @@ def _may_open_with_a_total(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
     suspects = np.union1d(starts[flags(whole)], lack_a_name(batch.data, starts))
     files = (slice(first_rows[at], first_rows[at + 1]) for at in np.searchsorted(starts, suspects).tolist())
     return any(opening_claim(Batch(batch.data[rows], batch.lines[rows]), ".,") for rows in files)
+
+
+def _may_have_an_aggregate(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
+    suspects = list(rows_that_hold_half(batch.data, first_rows[:-1], ".,"))
+    ends = np.unique(np.searchsorted(first_rows, suspects, "right")).tolist()
+    files = (slice(first_rows[end - 1], first_rows[end]) for end in ends)
+    return any(
+        aggregate_line(Batch(batch.data[rows], batch.lines[rows]), ".,", drop=True) is not None for rows in files
+    )
 
 
 def _may_end_with_no_data(last_rows: pa.RecordBatch) -> bool:

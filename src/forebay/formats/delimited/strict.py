@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from forebay.formats.delimited.layout import RowLayout
-from forebay.formats.delimited.records import SPACES, UNCLOSED, Record, scan
+from forebay.formats.delimited.records import AFTER_QUOTE, SPACES, STRAY, UNCLOSED, Record, scan, with_paired_quotes
 from forebay.formats.left_out import Lines
 from forebay.formats.table.cells import are_names
 from forebay.formats.text import Chunk, count_line_ends
@@ -41,7 +41,7 @@ def read_strictly(chunk: Chunk, layout: RowLayout, limit: int, last: bool = Fals
                 rest = Chunk(tail, record.line, count_line_ends(tail))
                 break
         at_end = text[record.end - 1] not in "\r\n"
-        if record.blank:
+        if record.blank or (layout.width > 1 and len(record.cells) == 1 and record.cells[0].isspace()):
             blank.append(record.line)
         elif _repeats_header(record, layout):
             headers.append(record.line)
@@ -90,6 +90,14 @@ def _repeats_header(record: Record, layout: RowLayout) -> bool:
 
 
 def _mended(record: Record, text: str, layout: RowLayout) -> Record:
+    if record.fault in (STRAY, AFTER_QUOTE):
+        cells = with_paired_quotes(text[record.start : record.end].rstrip("\r\n"), layout.dialect)
+        if cells and not _fault(mended := replace(record, cells=cells, fault=None), replace(layout, pad=False)):
+            return mended
+    return _without_spaces(record, text, layout)
+
+
+def _without_spaces(record: Record, text: str, layout: RowLayout) -> Record:
     """A row that lacks the space after some of its delimiters, read without it, if that gives a sound row."""
     delimiter = layout.dialect.delimiter
     if delimiter.strip(" ") in ("", delimiter) or not (record.fault or len(record.cells) < layout.width):

@@ -53,6 +53,7 @@ class Audit:
         self._records: defaultdict[tuple[int, str], _ClaimScore] = defaultdict(_ClaimScore)
         self._sure: list[int] = []
         self._recent: deque[Claim] = deque(maxlen=_MOST_LEVELS)  # The last totals, from which results are worked out
+        self._results: deque[Claim] = deque(maxlen=2)  # The last results, however many subtotals have come since
         self._doubt: BadFile | None = None
         self._first_row: BadFile | None = None  # About a total that opens the table and does not add up
 
@@ -122,9 +123,9 @@ class Audit:
         unproven: list[tuple[Claim, RunningSums]] = []
         best, highest = _Proof.NONE, -1
         for claim, own in block:
-            if is_their_result(claim, self._recent, self._marks):
+            if is_their_result(claim, [*self._results, *self._recent], self._marks):
                 self._sure.append(claim.line)
-                self._recent.append(claim)
+                self._results.append(claim)
                 continue
             proof, level = self._best_proof(claim)
             if proof < _Proof.FIRM and unproven and self._counts_as_data(claim, unproven):

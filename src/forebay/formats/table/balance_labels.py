@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from enum import Enum
 from itertools import compress
 
@@ -46,7 +47,7 @@ _LABEL = (
     rf"(?:{_DAY})?(?: \(\w{{3}}\))?"
 )
 # Arrow compiles a pattern at each call, and is slow to compile `\pL`. So here all outside ASCII counts as a letter.
-_FOR_ARROW = "^[ *:.#]*{}[ *:.]*$".format(_LABEL.replace(r"\w", r"[\w[:^ascii:]]"))
+_FOR_ARROW = "^[[:punct:] ]*{}[[:punct:] ]*$".format(_LABEL.replace(r"\w", r"[\w[:^ascii:]]"))
 _STEMS = "balan|saldo|a l d o|solde|forward|[bc]/f|[eo]stand|statek|статок|余额|残高|繰越"  # Every label has one
 _SPACES = "[\\s\u00a0]+"
 _LONGEST = 80
@@ -55,8 +56,14 @@ _LONGEST = 80
 def balance_label_of(cell: str) -> BalanceLabel | None:
     if len(cell) > _LONGEST or not any(map(str.isalpha, cell)):
         return None
-    match = re.fullmatch(_LABEL, " ".join(cell.strip(" *:.#").lower().split()))
+    match = re.fullmatch(_LABEL, " ".join(cell.strip(" *:.#|=_-<>[]").lower().split()))
     return match and BalanceLabel(match.lastgroup)
+
+
+def columns_for_balances(names: Sequence[str]) -> list[int]:
+    """The columns that are themselves called `Opening Balance` or the like."""
+    kinds = (BalanceLabel.OPENING, BalanceLabel.CLOSING)
+    return [at for at, name in enumerate(names) if re.search(_STEMS, name.lower()) and balance_label_of(name) in kinds]
 
 
 def columns_with_balances(data: pa.RecordBatch) -> list[int]:

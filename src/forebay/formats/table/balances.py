@@ -6,21 +6,25 @@ import re
 from dataclasses import dataclass
 from itertools import takewhile
 
+import numpy as np
+
 from forebay.errors import BadFile
 from forebay.formats.left_out import BALANCE, LeftOut
 from forebay.formats.table.balance_labels import (
     BALANCE_WORD,
     BalanceLabel,
     balance_label_of,
+    columns_for_balances,
     columns_with_balances,
     rows_with_balances,
 )
 from forebay.formats.table.cells import ROWS_COMPARED, Cells, column_of, filled, kind, typed_columns
 from forebay.formats.table.labels import label_of
-from forebay.formats.table.rows import Row, cells_of, rows_at, rows_of, without_lines
+from forebay.formats.table.rows import Row, cells_of, empty_cells, rows_at, rows_of, without_lines
 from forebay.model import Batch
 
 _DATE_NAME = r"(?i)\b(?:date|datum|data|fecha|buchungstag|дата)\b"
+_BALANCE_NAME = rf"{BALANCE_WORD}|\bbal\b"
 _ROWS_AT_AN_END = 3
 _ROWS_SEARCHED = 2000  # At each end, for the columns that have labels. Clean files must not pay for more
 _REMEDY = "Set format.totals to keep to load such rows, or to drop to leave them out."
@@ -41,6 +45,7 @@ class Balances:
     def __init__(self, drop: bool, left_out: LeftOut) -> None:
         self._drop, self._left_out = drop, left_out
         self._columns: set[int] = set()
+        self._own_columns: list[int] = []
 
     def taken_from(self, batch: Batch, first: bool, last: bool) -> Batch:
         """The batch without its balances. It may be the table's `first` and its `last`."""
@@ -49,6 +54,10 @@ class Balances:
             batch = self._without_a_short_balance(batch)
         if first:
             self._columns.update(columns_with_balances(data[:_ROWS_SEARCHED]))
+            self._own_columns = columns_for_balances(data.schema.names)
+        if self._own_columns:
+            batch = self._without_balances_in_own_columns(batch)
+            data, count = batch.data, batch.data.num_rows
         if last and (not first or count > _ROWS_SEARCHED):
             self._columns.update(columns_with_balances(data[max(count - _ROWS_SEARCHED, 0) :]))
         if not self._columns or not len(positions := rows_with_balances(data, sorted(self._columns))):
@@ -64,6 +73,17 @@ class Balances:
         lines = [each.row.line for each in balances if self._is_left_out(each, statement, each.row.line in outer)]
         self._left_out.add(BALANCE, lines)
         return without_lines(batch, lines) if lines else batch
+
+    def _without_balances_in_own_columns(self, batch: Batch) -> Batch:
+        """A statement may have a column `Opening Balance`, which only a row without a date fills."""
+        has_one = np.any([~empty_cells(batch.data.column(at)) for at in self._own_columns], axis=0)
+        if not 0 < has_one.sum() <= 2 * len(self._own_columns):
+            return batch
+        statement = _Statement(without_lines(batch, batch.lines.filter(has_one).to_numpy()))
+        rows = rows_at(batch, np.flatnonzero(has_one)) if statement.dates else []
+        lines = [row.line for row in rows if statement.has_no_date(_Balance(row, -1, BalanceLabel.CARRIED))]
+        self._left_out.add(BALANCE, lines)
+        return without_lines(batch, lines)
 
     def _without_a_short_balance(self, batch: Batch) -> Batch:
         """Banks write the closing balance with fewer cells than a transaction, and its label in place of a date."""
@@ -88,7 +108,8 @@ class Balances:
         if label is BalanceLabel.BARE and (not at_an_end or (not undated and statement.fills_its_cells(balance))):
             return False
         is_an_entry = statement.fills_its_cells(balance) and statement.has_details(balance)
-        if self._drop or (label is BalanceLabel.CARRIED and not is_an_entry):
+        frames = at_an_end and label is not BalanceLabel.BARE and statement.lacks_a_date(balance)
+        if self._drop or frames or (label is BalanceLabel.CARRIED and not is_an_entry):
             return True
         if label is BalanceLabel.OPENING and is_an_entry:
             return False  # A ledger opens an account with a real entry.
@@ -122,7 +143,7 @@ class _Statement:
         self.dates = [at for at, usual in self._typed.items() if usual == "date"] or [
             at for at, name in enumerate(names) if re.search(_DATE_NAME, name.replace("_", " "))
         ]
-        self._amounts = [at for at, name in enumerate(names) if not re.search(BALANCE_WORD, name.lower())]
+        self._amounts = [at for at, name in enumerate(names) if not re.search(_BALANCE_NAME, name.lower())]
         self._are_dated = all(any(kind(cells[at]) != "empty" for at in self.dates) for cells in self.records)
         self._have_amounts = all(map(self._has_amount, self.records))
 
@@ -130,6 +151,11 @@ class _Statement:
         """Whether it has no date, while each of the records has one."""
         undated = all(at == balance.column or kind(balance.row.cells[at]) == "empty" for at in self.dates)
         return balance.column in self.dates or (self._are_dated and undated)
+
+    def lacks_a_date(self, balance: _Balance) -> bool:
+        """Whether it lacks a second date, such as the value date, which each of the records has."""
+        empty = (at for at in self.dates if not balance.row.cells[at].strip())
+        return any(all(map(str.strip, column_of(self.records, at))) for at in empty)
 
     def fills_only_the_balance(self, balance: _Balance) -> bool:
         """Whether its figures all stand in the column of the running balance, while the records have an amount too."""

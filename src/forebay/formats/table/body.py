@@ -21,6 +21,7 @@ from forebay.formats.table.pairs import first_pair, is_pair
 from forebay.formats.table.rows import Row, concatenated, empty_cells, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import SECTION, bare_rows, with_sections
 from forebay.formats.table.stacked import refuse_a_second_table
+from forebay.formats.table.strangers import without_strangers
 from forebay.formats.table.totals import without_totals
 from forebay.formats.table.units import is_unit
 from forebay.model import Batch, Reject
@@ -39,19 +40,23 @@ def data_only(
     document: Document,
     left_out: LeftOut,
     bold: Container[int] = (),
+    title: Row | None = None,
 ) -> Iterator[Batch]:
     """The batches without totals, balances, ruled lines and notes, be they rows or rejects. Columns must be strings.
 
     Rows can go from anywhere, so `lines` says which are left. `again` gives the same batches once more, and is called
     only when a row is labelled as a total. A doubt, such as a last total that does not add up, raises BadFile.
-    If the table has headings, every batch gains a last column, `SECTION`. `bold` are the lines that start in bold.
+    If the table has headings, every batch gains a last column, `SECTION`. `bold` are the lines that start in bold,
+    and `title` is as in `Top`. In a table's first file, a row that is unlike all records becomes a reject.
     """
     options, totals = document.options, list[int]()
     table = _table(batches, options, left_out)
     data = without_totals(table, lambda: _table(again(), options, LeftOut()), options, left_out, totals)
     may_gain_a_column = not document.strict or not document.columns or SECTION in document.columns
     if may_gain_a_column and options.header_rows is None and options.trailer is None:
-        data = with_sections(data, totals, left_out, bold)
+        data = with_sections(data, totals, left_out, bold, title)
+    if options.header_rows is None and options.trailer is None and options.totals != "keep":
+        data = without_strangers(data, left_out, is_first_file=not document.columns)
     for batch in data:
         if batch.data.num_rows or batch.rejects:
             yield batch

@@ -50,6 +50,7 @@ _FAILURE = re.compile(
     r"(?i)\W*(?:error|fatal|exception|traceback|ora-\d+|sp2-\d+|msg \d+)\b|.*\b(?:truncated|timed out)\b"
 )
 _LONGEST = 2000
+_MANY_RECORDS = 10  # Fewer names may all be single words by chance
 
 
 def stated_count(cells: Sequence[str]) -> int | None:
@@ -133,6 +134,16 @@ def _is_text_under_keys(ending: _PossibleEnd) -> bool:
     return ending.lacks_key and _is_one_text(ending.row) and ending.width > 1 and apart
 
 
+def _is_a_remark_under_keys(ending: _PossibleEnd) -> bool:
+    """`Showing top 500 results`, under full records whose first cells have no space. A cut-off row has none either."""
+    if len(ending.first_cells) < 3 or not ending.is_lone or any(" " in cell.strip() for cell in ending.first_cells):
+        return False
+    if ending.lacks_key and ending.text.endswith((".", "。")) and (len(ending.words) > 3 or "。" in ending.text):
+        return True
+    are_full = len(ending.row.cells) == ending.width and all(filled(row.cells) > 2 for row in ending.above)
+    return are_full and len(ending.above) >= _MANY_RECORDS and len(ending.words) > 2 and _is_prose(ending.text)
+
+
 def _is_prose_set_off(ending: _PossibleEnd) -> bool:
     """A sentence or `Key: value`, unlike anything in the first column."""
     if not ending.set_off or not _is_one_text(ending.row) or not ending.first_cells:
@@ -191,6 +202,7 @@ _FIRST_NOTE: tuple[Callable[[_PossibleEnd], bool], ...] = (
     _is_a_ruled_line,
     _calls_itself_a_note,
     _is_text_under_keys,
+    _is_a_remark_under_keys,
     _is_prose_set_off,
     _is_a_paragraph,
     _are_remarks_on_columns,

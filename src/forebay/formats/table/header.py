@@ -23,6 +23,7 @@ from forebay.formats.table.cells import (
     typed_columns,
 )
 from forebay.formats.table.rows import Row
+from forebay.formats.table.words import may_be_a_record
 
 Verdict = Literal["header", "words", "unsure", "data"]
 
@@ -31,6 +32,7 @@ USUAL_NAMES = (
     *("unit", "units", "item", "product", "type", "category", "account", "description", "indicator", "series"),
     *("label", "land", "jahr", "datum", "pays", "nom", "país", "nombre"),
 )
+_MONTH = re.compile(r"((?:19|20)\d\d)\.?(0[1-9]|1[0-2])")
 _USUAL_NAME = re.compile(rf"(?i)\W*(?:\w+[ _])?(?:{'|'.join(USUAL_NAMES)})\W*")
 
 
@@ -52,7 +54,7 @@ def judge(row: Cells, below: Sequence[Cells]) -> Verdict:
             alike += 1
         else:
             unlike += labels or _is_year_a_name(row, column, below)
-    if unlike > alike or (labels and (unlike or not row[0].strip())):
+    if unlike > alike or (labels and (unlike or not row[0].strip())) or _counts_months(row, kinds):
         return "header"
     words = [cell for cell, own in zip(row, kinds, strict=True) if own == "word"]
     if not alike and words and len(words) + kinds.count("empty") == len(row):
@@ -66,7 +68,7 @@ def starts_with_header(rows: Sequence[Row], usual: object) -> bool:
     repeated = usual is not True and _recurs(first, below) and not has_usual_name(first, below)
     repeated = repeated and not any(is_value(cell) for cells in below for cell in cells)
     if usual is not False and not repeated and are_names(first):
-        if usual is None and _is_spelt_like_its_rows(first, below):
+        if usual is None and not has_usual_name(first, below) and may_be_a_record(first, below):
             raise _header_or_data(rows[0])
         return True
     if usual is not True and _is_a_heading(rows):
@@ -77,6 +79,8 @@ def starts_with_header(rows: Sequence[Row], usual: object) -> bool:
     if verdict == "header" or (usual is not False and below and is_rule(below[0]) and verdict != "data"):
         return True
     if verdict == "data":
+        if usual is None and _has_a_date_of_another_form(first, below):
+            raise _header_or_data(rows[0])
         return False
     if usual is not None:
         return bool(usual)
@@ -89,6 +93,14 @@ def starts_with_header(rows: Sequence[Row], usual: object) -> bool:
     if filled(first) * 4 <= len(first):
         raise _no_header_below(rows[0])
     raise _header_or_data(rows[0])
+
+
+def _has_a_date_of_another_form(row: Cells, below: Sequence[Cells]) -> bool:
+    """A bank's line about the whole statement may start with the year where all its transactions start with the day."""
+    if len(below) < ROWS_COMPARED // 3 or kind(row[0]) != "date":
+        return False
+    forms = {cell[:4].isdecimal() if kind(cell) == "date" else None for cell in column_of(below, 0)}
+    return forms == {not row[0][:4].isdecimal()}
 
 
 def _is_a_heading(rows: Sequence[Row]) -> bool:
@@ -118,16 +130,6 @@ def _header_or_data(row: Row) -> BadFile:
     return BadFile("This row may be the header or the first row of data.", row.line, remedy=remedy)
 
 
-def _is_spelt_like_its_rows(row: Cells, below: Sequence[Cells]) -> bool:
-    """Whether every cell is words with capitals, and some column has two or more words in each, as `Ann Lee` does."""
-    if len(below) < 3 or not all(cell.istitle() and is_plain_word(cell) for cell in row):
-        return False
-    if not all(cell.istitle() and is_plain_word(cell) for cells in below for cell in cells if cell):
-        return False
-    counts = ({len(cell.split()) for cell in (name, *column_of(below, at))} for at, name in enumerate(row))
-    return any(len(each) == 1 and each != {1} for each in counts) and not has_usual_name(row, below)
-
-
 def is_plain_word(cell: str) -> bool:
     """A cell with digits is more likely a value in a form that `kind` does not know."""
     return kind(cell) == "word" and not any(map(str.isdigit, cell))
@@ -153,6 +155,15 @@ def _is_year_a_name(row: Cells, column: Cells, below: Sequence[Cells]) -> bool:
     among_words = all(is_year(cell) or kind(cell) in ("word", "empty") for cell in row) and not _recurs(row, below)
     padded = any(re.search(r"[.,]\d?0$", cell) for cell in numbers)
     return among_words and padded and all(re.search(r"[.,]\d\d?$", cell) for cell in numbers)
+
+
+def _counts_months(row: Cells, kinds: list[str]) -> bool:
+    """Whether the numbers in the row are months that follow each other, such as `2030.12`, `2031.01` or `203101`."""
+    months = [_MONTH.fullmatch(cell.strip()) for cell, own in zip(row, kinds, strict=True) if own == "number"]
+    if len(months) < 3 or not all(months) or kinds[0] == "number":
+        return False
+    counted = [int(month[1]) * 12 + int(month[2]) for month in months if month]
+    return {right - left for left, right in pairwise(counted)} in ({1}, {-1})
 
 
 def _counts_columns(row: Cells, kinds: list[str]) -> bool:

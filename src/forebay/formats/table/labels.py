@@ -43,6 +43,7 @@ _STATISTICS = (
 _RESULTS = (
     *("gross profit", "gross margin", "net income", "net profit", "net loss", "net earnings", "net assets"),
     *("net operating income", "net ordinary income", "net other income", "operating profit", "operating income"),
+    *("net profit/loss", "net profit / loss", "net profit/(loss)", "net profit (loss)", "net income (loss)"),
 )
 _WORD, _SURE, _SIGN = ("|".join(words) for words in (_WORDS, _SURE_WORDS, _UNSPACED))
 WHOLE = r"overall|all(?: [a-z]+){0,2}"  # It is looked for only at the ends of a table

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from forebay.errors import BadFile
-from forebay.formats.table.cells import ROWS_COMPARED, column_of, extent, filled, is_value, kind, kind_of_column
+from forebay.formats.table.balance_labels import balance_label_of
+from forebay.formats.table.cells import ROWS_COMPARED, Cells, column_of, extent, filled, is_value, kind, kind_of_column
 from forebay.formats.table.header import is_plain_word
 from forebay.formats.table.labels import Label, label_of
 from forebay.formats.table.rows import Row, cells_of, has_gap_above
@@ -15,10 +16,24 @@ _FULL_RECORD = 4  # Cells. Beside records with fewer, a pair may well be a recor
 
 def is_pair(row: Row) -> bool:
     """Whether the row has only a label and one more cell. A total is none, since its sum is to be checked."""
-    cells = row.cells
+    cells = _without_joints(row.cells)
     return (
         filled(cells) == 2 and kind(cells[0]) == "word" and label_of(cells[0].rstrip(": ")) in (None, Label.STATISTIC)
     )
+
+
+def _without_joints(cells: Cells) -> Cells:
+    """`Credit,=,6321.50` has a cell of its own between the label and the value."""
+    return [cells[0], *cells[2:], ""] if len(cells) > 2 and cells[1].strip() in ("=", ":") else cells
+
+
+def _is_a_turnover(pairs: Sequence[Cells], above: Sequence[Cells]) -> bool:
+    """A statement's summary needs no gap above it. It has a balance among its labels, where the records have dates."""
+    if len(pairs) < 2 or not above or min(map(filled, above)) < _FULL_RECORD:
+        return False
+    is_dated = all(any(map(str.isdigit, cells[0])) for cells in above)
+    labels = [balance_label_of(cells[0]) for cells in pairs]
+    return is_dated and any(labels) and not all(labels)
 
 
 def first_pair(rows: Sequence[Row], width: int) -> int:
@@ -30,6 +45,8 @@ def first_pair(rows: Sequence[Row], width: int) -> int:
     if pairs and start and not has_gap_above(rows, start) and extent(rows[start - 1].cells) == 1:
         start -= 1  # The block has a heading.
     above = cells_of(rows[:start][-ROWS_COMPARED:])
+    if _is_a_turnover(pairs, above):
+        return start
     spaced = start > 2 and has_gap_above(rows, start - 1) and has_gap_above(rows, start - 2)
     if pairs and not any(map(is_value, pairs[0])) and extent(pairs[0]) > 2:
         return len(rows)  # It may be the header of another table.

@@ -11,8 +11,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from forebay.formats.left_out import HEADING, LeftOut
-from forebay.formats.table.cells import ROWS_COMPARED, column_of, filled, is_year, kind, kind_of_column, typed_columns
+from forebay.formats.left_out import EMPTY_SECTION, HEADING, LeftOut
+from forebay.formats.table.cells import (
+    ROWS_COMPARED,
+    column_of,
+    extent,
+    filled,
+    is_year,
+    kind,
+    kind_of_column,
+    typed_columns,
+)
 from forebay.formats.table.rows import Row, cells_of, concatenated, empty_cells, lines_between, rows_of
 from forebay.model import Batch
 
@@ -41,6 +50,7 @@ class _Report:
 
     records: Sequence[Sequence[str]]  # Its first
     bold: Container[int]  # The lines that start in bold type, unless most records do
+    titled: bool  # Whether its first heading stood above its header
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,7 @@ class _BareRow:
     below: Row
     records: Sequence[Sequence[str]]  # The table's first
     bold: bool
+    titled: bool
 
     @property
     def labels(self) -> list[tuple[Depth, str]]:
@@ -67,7 +78,7 @@ class _BareRow:
 
 
 def _bare_row(rows: Sequence[Row], at: int, above: Row | None, report: _Report) -> _BareRow:
-    return _BareRow(rows[at], above, rows[at + 1], report.records, rows[at].line in report.bold)
+    return _BareRow(rows[at], above, rows[at + 1], report.records, rows[at].line in report.bold, report.titled)
 
 
 def _has_indented_rows(candidate: _BareRow) -> bool:
@@ -101,6 +112,16 @@ def _is_set_off(candidate: _BareRow) -> bool:
     return above is not None and lines_between(above, row) > 0 and not lines_between(row, candidate.below)
 
 
+def _stands_above_a_header(candidate: _BareRow) -> bool:
+    """Left-out lines lie on both sides of it, in a table whose first heading stood above its header."""
+    row, above = candidate.row, candidate.above
+    return (
+        candidate.titled
+        and above is not None
+        and min(lines_between(above, row), lines_between(row, candidate.below)) > 0
+    )
+
+
 def _is_alone_in_bold(candidate: _BareRow) -> bool:
     return candidate.bold
 
@@ -111,6 +132,7 @@ _SIGNS: tuple[Callable[[_BareRow], bool], ...] = (
     _is_unlike_its_column,
     _is_alone_in_capitals,
     _is_set_off,
+    _stands_above_a_header,
 )
 
 
@@ -134,13 +156,17 @@ def _depth(cells: Sequence[str]) -> Depth:
 
 
 def with_sections(
-    batches: Iterable[Batch], totals: Sequence[int], left_out: LeftOut, bold: Container[int]
+    batches: Iterable[Batch], totals: Sequence[int], left_out: LeftOut, bold: Container[int], title: Row | None
 ) -> Iterator[Batch]:
     """`totals` are the lines of the totals that were left out. They are known by the time that their batch comes."""
     rest = iter(batches)
     if (first := next(rest, None)) is None:
         return
-    if not (report := _as_a_report(first, bold)):
+    report = _as_a_report(first, bold)
+    if not report and title and _has_more_titles(first):
+        report = _as_a_report(titled := _below(title, first), bold, titled=True)
+        first = titled if report else first
+    if not report:
         yield first
         del first  # It may be large, and this generator lives as long as the file is read.
         yield from rest
@@ -154,7 +180,20 @@ def with_sections(
             held = concatenated([Batch(held.data[ready:], held.lines[ready:]), batch])
 
 
-def _as_a_report(batch: Batch, bold: Container[int]) -> _Report | None:
+def _has_more_titles(batch: Batch) -> bool:
+    """Whether the first row that has only a label has left-out lines on both sides: a gap, and the header again."""
+    at = next(iter(bare_rows(batch.data[:_ROWS_SEARCHED]).tolist()), 0)
+    rows = rows_of(batch, at - 1, at + 2) if at else []
+    return len(rows) == 3 and extent(rows[1].cells) == 1 and all(map(lines_between, rows, rows[1:]))
+
+
+def _below(title: Row, batch: Batch) -> Batch:
+    cells = [pa.array([cell]) for cell in [title.cells[0], *[""] * (batch.data.num_columns - 1)]]
+    data = pa.RecordBatch.from_arrays(cells, schema=batch.data.schema)
+    return concatenated([Batch(data, pa.array([title.line], pa.int64())), batch])
+
+
+def _as_a_report(batch: Batch, bold: Container[int], titled: bool = False) -> _Report | None:
     """None unless the table opens with a heading."""
     if not len(bare_rows(batch.data[:_FIRST_HEADING_WITHIN])):
         return None
@@ -165,7 +204,7 @@ def _as_a_report(batch: Batch, bold: Container[int]) -> _Report | None:
     if not typed_columns(records):
         return None
     plain = [row.line not in bold for at, row in enumerate(rows) if at not in bare]
-    report = _Report(records, bold if sum(plain) * 2 > len(plain) else ())
+    report = _Report(records, bold if sum(plain) * 2 > len(plain) else (), titled)
     candidates = {at: _bare_row(rows, at, rows[at - 1] if at else None, report) for at in bare if at + 1 < len(rows)}
     headings = [at for at, each in candidates.items() if _is_heading(each) or (at == 0 and _has_label(each.row))]
     if not headings or headings[0] >= _FIRST_HEADING_WITHIN:
@@ -195,7 +234,9 @@ class _OpenSections:
             # A heading that no record follows stays a row, since its text would be lost.
             leads = at in bare and any(each not in bare for each in range(at + 1, min(at + _MOST_LEVELS, len(rows))))
             candidate = _bare_row(rows, at, self._above, self._report) if leads else None
-            if candidate and self._takes(candidate):
+            if at in bare and _has_label(row) and self._has_no_records(row):
+                self._left_out.add(EMPTY_SECTION, [row.line])
+            elif candidate and self._takes(candidate):
                 self._enter(candidate)
             else:
                 kept.append(at)
@@ -204,6 +245,11 @@ class _OpenSections:
         positions = pa.array(kept, pa.int64())
         data = batch.data.take(positions).append_column(SECTION, pa.array(sections, pa.string()))
         return Batch(data, batch.lines.take(positions), batch.rejects)
+
+    def _has_no_records(self, heading: Row) -> bool:
+        """Whether it follows a gap or a total, and its own total stands right under it."""
+        closed = bisect(self._totals, heading.line + 1) > bisect(self._totals, heading.line)
+        return closed and self._above is not None and lines_between(self._above, heading) > 0
 
     def _takes(self, candidate: _BareRow) -> bool:
         if self._after_heading and self._totals_above(candidate.row):

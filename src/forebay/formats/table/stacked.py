@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -69,7 +69,8 @@ def refuse_a_second_table(batch: Batch, at_top: bool) -> None:
 
 def _refuse_a_table_of_another_width(batch: Batch) -> None:
     """Its rows are all bad, and the advice to pad them would mix the two tables."""
-    header, *below = (Row(each.line, list(each.cells or ())) for each in batch.rejects[:ROWS_COMPARED])
+    rejects = [Row(each.line, list(each.cells or ())) for each in batch.rejects[:ROWS_COMPARED]]
+    header, *below = list(dropwhile(lambda row: len(row.cells) < 2, rejects)) or rejects  # It may have titles.
     at = int(np.searchsorted(batch.lines.to_numpy(), header.line))
     if not at or len(header.cells) < 2 or not are_names(header.cells):
         return

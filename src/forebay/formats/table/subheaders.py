@@ -184,6 +184,14 @@ def _finishes_long_names(row: _Subheader) -> bool:
     return hangs and _spoils_several_columns(row) and len({text for text in row.lone_words if is_unit(text)}) > 1
 
 
+def _adds_to_the_names_of_figures(row: _Subheader) -> bool:
+    """`Inwards Qty` under `Debit Amount`: words above figures, and none of the cells that say which record it is."""
+    keys = [at for at in range(len(row.cells)) if row.typed.get(at) != "number" and all(column_of(row.data, at))]
+    figures = all(at in row.strangers or not any(column_of(row.data, at)) for at in row.texts)
+    hangs = 0 in keys and len(keys) > 1 and len(row.data) > 2
+    return hangs and figures and bool(row.lone_words) and len(set(row.texts.values())) > 1
+
+
 def _spoils_several_columns(row: _Subheader) -> bool:
     """A record whose values are missing says so with the same word throughout, or has values for the most part."""
     values = sum(map(is_value, row.cells))
@@ -236,6 +244,7 @@ _RULES: tuple[tuple[Callable[[_Subheader], bool], Kind], ...] = (
     (_states_conditions, DESCRIPTIONS),
     (_names_the_columns_again, NAMES),
     (_finishes_long_names, NAMES),
+    (_adds_to_the_names_of_figures, DESCRIPTIONS),
 )
 
 

@@ -82,7 +82,7 @@ def _fit(figure: str, mark: str, tally: RunningSums, at: int, reading: int) -> F
         return Fit.WRONG
     total, least, most = (float(each[at, reading]) for each in (tally.sums, tally.least, tally.most))
     if np.isnan(least):
-        return Fit.SUM if stated == tally.rows else Fit.NO_SUM
+        return Fit.SUM if stated == tally.rows else Fit.NO_SUM if stated else Fit.ZERO
     places = sum(map(str.isdigit, figure.partition(mark)[2]))
     rounding = 0.5 * 10.0**-places if places else 0
     noise = 1e-14 * max(abs(total), abs(least), abs(most)) * (1 + tally.rows**0.5 / 100)

@@ -23,6 +23,7 @@ from forebay.formats.table.rows import Row, cells_of, has_gap_above, usual_width
 from forebay.formats.table.units import announces_units, is_unit
 
 _MOST_TITLES = 100
+_SMALL_TABLE = 4  # Rows, with its header
 _DATE_NAME = re.compile(r"(?i)\s*(?:date|time|day|week|month|datum|fecha|data)\s*")
 
 
@@ -105,6 +106,17 @@ def _header_wider_than_all_above(rows: Sequence[Row], width: int) -> int | None:
     return None
 
 
+def _header_below_small_tables(rows: Sequence[Row], width: int) -> int | None:
+    """A weather service describes its station in two or more tables of a row or two, with a blank row after each."""
+    starts = [0, *(at for at in range(min(len(rows), _MOST_TITLES)) if has_gap_above(rows, at))]
+    sizes = [after - at for at, after in pairwise([*starts, len(rows)])]
+    if len(sizes) < 3 or max(sizes[:-1]) > _SMALL_TABLE or sizes[-1] < 3 * _SMALL_TABLE:
+        return None
+    headers = [tuple(filter(None, rows[at].cells)) for at in starts]
+    are_headers = len(set(headers)) == len(headers) and all(len(each) > 1 and are_names(each) for each in headers)
+    return starts[-1] if are_headers and _verdict(rows, starts[-1]) == "header" else None
+
+
 def _header_on_top(rows: Sequence[Row], width: int) -> int | None:
     """Nothing is a title if the file opens with names as wide as the table, or with a table of another width."""
     first = rows[0].cells
@@ -172,6 +184,7 @@ def _header_that_names_the_dates(rows: Sequence[Row], width: int) -> int | None:
 _HEADER_RULES = (
     _header_over_a_rule,
     _header_over_units,
+    _header_below_small_tables,
     _header_below_one_record,
     _header_below_a_row_of_facts,
     _header_wider_than_all_above,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from forebay.formats.left_out import ABOVE, RULE, Kind, LeftOut
-from forebay.formats.table.cells import column_of, is_rule
+from forebay.formats.table.cells import column_of, extent, is_rule
 from forebay.formats.table.header import starts_with_header
 from forebay.formats.table.joined_names import groups_above, joined_names
 from forebay.formats.table.rows import Row, cells_of
@@ -29,6 +29,7 @@ class Top:
     header_rows: Sequence[Row] = ()  # As written. A later row with the same cells is a repeated header
     repeats: Sequence[Row] = ()  # Every row from the header's first to the data, which a new page may bring again
     under_header: Sequence[tuple[Kind, int]] = ()  # Units and ruled lines, each with its line
+    title: Row | None = None  # One cell, right above the header. It may be the heading of the first section
 
     def leave_out(self, left_out: LeftOut) -> None:
         """Account for every line before the data, but for the header and the blank lines under it."""
@@ -66,6 +67,7 @@ def find_top(rows: Sequence[Row], options: FormatOptions, usual: Mapping[str, An
         header_rows,
         rows[first : first + 1 + len(under)],
         [(kind, row.line) for kind, row in under if kind != NAMES],
+        rows[first - 1] if first and extent(rows[first - 1].cells) == 1 else None,
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from forebay.errors import BadFile
 from forebay.formats.left_out import TOTALS, LeftOut
+from forebay.formats.table.aggregates import aggregate_line
 from forebay.formats.table.audit import MOST_HEADINGS, Audit
 from forebay.formats.table.cells import is_value
 from forebay.formats.table.claims import Claim, claim_of, unlabelled_claim
@@ -35,15 +36,18 @@ def without_totals(
     if options.totals == "keep":
         yield from (batch for batch, _ in batches)
         return
-    totals, doubt, unlabelled = None, None, False
+    totals, doubt, unlabelled, marks = None, None, False, options.decimal or ".,"
     for number, (batch, last) in enumerate(batches):
-        unlabelled = unlabelled if number else has_unlabelled_subtotals(batch, options.decimal or ".,")
-        opening = None if number else opening_claim(batch, options.decimal or ".,")
+        unlabelled = unlabelled if number else has_unlabelled_subtotals(batch, marks)
+        opening = None if number else opening_claim(batch, marks)
         if totals is None and (opening or next(_claims(batch, last, unlabelled), None)):
             lines, doubt = _audit([(batch, last)] if last and not number else again(), options, unlabelled, opening)
             found += lines
             totals = np.array(lines, np.intp)
             left_out.add(TOTALS, totals)
+        if last and not number and not found and (line := aggregate_line(batch, marks, options.totals == "drop")):
+            found.append(line)
+            left_out.add(TOTALS, totals := np.array(found, np.intp))
         kept = batch if totals is None else without_lines(batch, totals)
         yield _with_reject(kept, doubt) if doubt else kept
 

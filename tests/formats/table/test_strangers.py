@@ -1,0 +1,121 @@
+"""Rows at the edge of a table or between its parts, which look like records only by their width."""
+
+import pytest
+
+from forebay.errors import BadFile
+from tests.formats.delimited.reading import read
+from tests.formats.typed_files import Read
+from tests.formats.workbooks import xlsx
+
+FEES = "".join(f"2031-03-0{day},Fee,a{day},4.00\n" for day in range(1, 6))
+STATEMENT = f"date,text,ref,sum\n{FEES}"
+VIDEOS = "video,title,views\n" + "".join(f"v{n}x,Clip {n},{n}\n" for n in range(10))
+LANDS = "Aland,1204,31\nBland,877,12\nCland,3310,40\nDland,95,7\nEland,412,9\n"
+WARD = "Ward {},,\nprecinct,voters,ballots\n1,808,248\n2,809,187\n3,831,270\n"
+ROWS = [2, 3, 4, 5, 6]
+
+TABLES = {
+    "a remark under dates": (f"{STATEMENT}Pending payments,,,\n{FEES}", [*ROWS, 8, 9, 10, 11, 12]),
+    "a remark under keys": (VIDEOS + "Showing top 10 results,,\n", list(range(2, 12))),
+    "a sentence without spaces": (STATEMENT + '"この資料の転載を禁じます。"\n', ROWS),
+    "a no-break space": (STATEMENT + "\u00a0\n", ROWS),
+    "a turnover without a gap": (STATEMENT + "Starting Balance,=,9,\nDebit,=,20,\nEnding Balance,=,-11,\n", ROWS),
+    "words under the names of figures": (
+        f"date,text,ref,sum,other\n,,,Qty in,Qty out\n{FEES.replace('00', '00,')}",
+        [3, 4, 5, 6, 7],
+    ),
+    "a balance in a column of its own": ("date,sum,Opening Balance\n,,9.00\n2031-03-01,4.00,\n", [3]),
+    "a running balance called Bal.": (
+        "date,text,sum,Running Bal.\n2031-03-01,Beginning balance,,9\n2031-03-02,Fee,4,5\n",
+        [3],
+    ),
+    "a closing balance with no value date": (
+        "booked,value,sum,text\n2031-03-01,2031-03-01,4.00,Fee\n2031-03-31,,5.00,|CLOSING BALANCE\n",
+        [2],
+    ),
+    "small tables above a long one": (
+        "station,height\nAyr,2\n\nfrom,to\n2030-01-01,2030-05-01\n2030-05-02,2031-01-01\n\n"
+        "day,rain\n" + "".join(f"2031-03-{day},1.5\n" for day in range(10, 22)),
+        list(range(9, 21)),
+    ),
+    "many comments": ("//setting; x\n" * 130 + "a\tb\tc\n1\t2\t3\n4\t5\t6\n", [132, 133]),
+    "months in the header": ("code,name,2030.11,2030.12,2031.01\n7,Ayr,1.5,1.6,1.7\n", [2]),
+    "the world": ("land,n\nAland,10\nWorld,30\nZland,20\n", [2, 4]),
+    "a world of more than these": (f"land,n,m\n{LANDS}World,9000,200\n", [*ROWS, 7]),
+    "a country above its regions": (f"land,n,m\nUtopia,5898,99\n{LANDS}", [3, 4, 5, 6, 7]),
+    "a round figure that is half of all": (
+        "item,n\nRent,500\nCar,100\nTea,100\nGas,100\nTax,100\nFun,100\n",
+        [*ROWS, 7],
+    ),
+    "a record without a key": ("code,name,n,m\n1,a,5,6\n2,b,5,6\nUnknown,,,\n3,c,5,6\n", [2, 3, 4, 5]),
+    "names above words": ("Player,Club\nAnn,Ayr\nBob,Ely\nCy,Rye\n", [2, 3, 4]),
+    "lower case above words": ("tree,soil\noak,clay\nash,loam\nelm,sand\n", [2, 3, 4]),
+}
+
+
+@pytest.mark.parametrize(("content", "lines"), TABLES.values(), ids=TABLES)
+def test_only_the_records_are_rows(content, lines):
+    found = read(content)
+    assert (found.lines, found.rejects) == (lines, [])
+
+
+def test_a_title_above_each_header_is_a_section():
+    found = read("\n".join(WARD.format(number) for number in (1, 2)))
+    assert [row[-1] for row in found.rows] == ["Ward 1"] * 3 + ["Ward 2"] * 3
+
+
+def test_the_heading_of_an_empty_section_goes_with_its_total():
+    found = read("item,sum\nIncome,\n Tea,70\n Jam,30\nTotal for Income,100\n\nOther,\nTotal for Other,0\n")
+    assert found.lines == [3, 4]
+
+
+@pytest.mark.parametrize("row", ["Opened,Kind,Kind,Price", "Available funds,25.84,,"])
+def test_a_row_that_is_unlike_all_records_is_bad(row):
+    content = f"{STATEMENT}{FEES}{row}\n{FEES}"
+    (reject,) = read(content).rejects
+    assert reject.line == 12 and "format.header_rows" in reject.reason
+    assert len(read(content, header_rows=1).rows) == 16
+    with pytest.raises(BadFile, match=r"line 12.*unlike the others"):
+        Read(xlsx(S=[line.split(",") for line in content.splitlines()]))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("item,n\nTea,12.04\nPay,58.98\nJam,8.77\nGas,33.10\nTax,0.95\nFun,4.12\n", r"line 3.*Pay.*format\.totals"),
+        ("Ann,Ayr\nBob,Ely\nCy,Rye\nDi,Oban\n", "header or the first row"),
+        ("AD,Andorra\nFR,France\nBE,Belgium\nIT,Italy\n", "header or the first row"),
+        ("\n".join("ash beech cedar elm fir larch oak pine yew".split()), "header or the first row"),  # noqa: SIM905
+        ("2031-03-31,605,1.00\n" + "24-03-2031,1,4.00\n" * 10, "header or the first row"),
+        ("a setting\n" * 130 + "a\tb\n" + "1\t2\n" * 10, "skip_rows: 130"),
+        (STATEMENT + "\n# Start: 1\n# End: 2\nday,n\n2031-03-01,4\n2031-03-02,5\n", "line 10: Another table"),
+    ],
+)
+def test_a_doubt_stops_the_file(content, message):
+    with pytest.raises(BadFile, match=message):
+        read(content)
+
+
+def test_small_files_with_an_aggregate_are_not_read_together():
+    clean, other = (f"land,n,m\n{each}".encode() for each in (LANDS, f"{LANDS}World,5898,99\n"))
+    parser = read(clean).parser
+    assert parser.read_alike([clean, clean]) and parser.read_alike([clean, other, clean]) is None
+
+
+@pytest.mark.parametrize(
+    ("written", "cell"),
+    [
+        ('"The "Crown" Inn"', 'The "Crown" Inn'),
+        ('"Inn "Crown""', 'Inn "Crown"'),
+        ('The "Crown" Inn', 'The "Crown" Inn'),
+    ],
+)
+def test_quotes_in_pairs_need_no_doubling(written, cell):
+    assert read(f'id,name,town\n1,"Ann","Ayr, N"\n2,{written},"Ely, S"\n').rows[1] == ["2", cell, "Ely, S"]
+
+
+@pytest.mark.parametrize(
+    "written", ['"The "Crown Inn"', 'The "Crown, Inn"', '"The "Crown", Inn"', '"The "Crown" Inn",x']
+)
+def test_other_quotes_make_a_bad_row(written):
+    assert read(f'id,name,town\n1,"Ann","Ayr, N"\n2,{written},"Ely, S"\n').bad_lines == [3]
