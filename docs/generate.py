@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,35 +24,21 @@ CONFIG_START = """\
 
 <!-- Written by docs/generate.py. Edit that, or the descriptions in the code. -->
 
-The config is `forebay.yaml` in the working folder, or `-c FILE`. `forebay init SOURCE` writes a first one, and
-`forebay validate` lists all its mistakes, each with its line.
-
-```yaml
-pipelines:
-  orders:
-    connections:
-      - {name: east, url: "sftp://etl@east.example.com/Export", password: "${env:EAST_PASSWORD}"}
-    pattern: "orders_*.csv"
-    date: {pattern: yyyyMMdd}
-    into: warehouse.duckdb
-    table: orders
-```
+The config is `forebay.yaml`. `forebay init SOURCE` writes a first one, and `forebay validate` lists its mistakes.
+A boolean is `false` unless a default is given.
 
 | Topic | Rule |
 |---|---|
-| Paths | A relative path starts at the config's folder, which also holds `.forebay/` and the default target |
+| Paths | A relative path starts at the config's folder |
 | Durations | `500ms`, `5s`, `5m`, `2h`, `30d`, or a number of seconds |
 | Sizes | `16MiB`, `1GB`, or a number of bytes |
-| Numbers as text | A value keeps its spelling, so `007` and `1.10` need no quotes. `null`, `true` and `false` do |
-| `${env:NAME}` | Reads the environment, in any value. Inside `{…}` or `[…]`, put the value in quotes. As the password \
-in a URL, the value may hold any character, and one that is already percent-encoded is taken as that. Elsewhere in a \
-URL it is put in as it is. `status`, `files` and `why` need only the ledger's variables |
-| Secrets | Passwords, keys, tokens and alert addresses are masked in messages and logs, and never stored |
-| Templates | `${name}` and the like: see [Names and dates](dates.md#templates) |
-| Identity | A file is known by its pipeline's name, its connection's name and its path. Rename either of the first \
-two and the files are new, so give a connection a `name` if its URL may change |
-| Editors | [forebay.schema.json](../forebay.schema.json), which `forebay validate --json-schema` prints too, gives \
-completion. Start the config with `# yaml-language-server: $schema=forebay.schema.json` |
+| Quotes | `007` and `1.10` keep their spelling without quotes. As text, `null`, `true` and `false` need them |
+| `${env:NAME}` | Reads an environment variable, in any value. Quote it inside `{…}` or `[…]`. In a URL, only a \
+password is percent-encoded for you. `status`, `files` and `why` need only the ledger's variables |
+| Secrets | Passwords, keys, tokens and alert addresses are hidden in messages and logs, and never stored |
+| Templates | Some values take [variables](dates.md#templates), such as `${name}` |
+| Editors | For completion from the [JSON Schema](../forebay.schema.json), start the config with \
+`# yaml-language-server: $schema=forebay.schema.json` |
 """
 
 CLI_START = """\
@@ -58,19 +46,19 @@ CLI_START = """\
 
 <!-- Written by docs/generate.py. Edit that, or the help texts in the code. -->
 
-Commands use `forebay.yaml` in the working folder, or else what `load` remembered there. Results go to stdout, and
-progress and logs to stderr. Every command takes `--help`, and `--debug` for stack traces and every attempt.
+Commands use `forebay.yaml` in the working folder, or else the flags that `load` remembered there. Results go to stdout,
+and progress, logs and errors to stderr. Every command takes `--help`, which often has examples, and `--debug` for
+stack traces. A flag that ends in `…` may be repeated.
 
-| Exit status | Means |
+| Exit status | Meaning |
 |---|---|
 | 0 | All went well |
-| 1 | This pass quarantined, held or failed a file, or a source or target could not be reached |
-| 2 | The call or the config is wrong |
+| 1 | This pass quarantined, held or failed a file, or could not reach a source or target |
+| 2 | The command or the config is wrong |
 | 130 | Ctrl-C ended a pass. Nothing is lost. `watch` and `ui` end with 0 |
 
-With `--json`, stdout holds only JSON, with the fields of the command's [Python function](python.md) and times in
-ISO 8601. `sniff` and `preview` print one line for each file, with `file` and `error` for one that they cannot read.
-An error that ends a command is plain text on stderr.
+With `--json`, stdout has the result of the command's [Python function](python.md), with times in ISO 8601. `sniff` and
+`preview` print one line for each file, with `file` and `error` if they cannot read it.
 """
 
 # The heading of each section of the config, by its name in the JSON Schema.
@@ -95,6 +83,7 @@ HEADINGS = {
     "Expect": "`expect`",
 }
 SOURCES = {"sftp": "SFTP", "smb": "SMB", "ftp": "FTP and FTPS", "s3": "S3", "az": "Azure", "gs": "Google Cloud Storage"}
+SOURCES |= {"https": "Web servers", "imaps": "Mail"}
 TARGETS = {
     "duckdb": "DuckDB",
     "postgresql": "PostgreSQL",
@@ -104,6 +93,9 @@ TARGETS = {
     "delta": "Delta Lake",
     "iceberg": "Iceberg",
 }
+# The sections whose keys `load` takes as flags. A flag belongs to the first that has its name.
+FLAG_SECTIONS = ("A pipeline", "`format`", "`schema`", "`write`")
+_BUCKET_KEY = ("S3: ", "Azure: ", "Google Cloud: ")
 _KINDS = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean", "object": "mapping"}
 
 
@@ -128,29 +120,63 @@ def commands() -> Iterator[tuple[str, click.Command]]:
 def config_page() -> str:
     lines = [CONFIG_START]
     for heading, section in config_sections().items():
-        lines += [f"## {heading}\n", f"{section['description']}\n", *_keys(section)]
+        lines += [f"## {heading}\n", f"{section['description']}\n", *_key_table(_key_rows(section).values())]
+    adapters = {heading: _key_rows(section) for heading, section in adapter_sections().items()}
+    shared = _repeated(rows.values() for rows in adapters.values())
     lines += [
-        "## Keys of the adapters\n",
-        "They stand beside `url`. A bucket takes the same keys as a source and in `copy_to`, `error_to` or `staging`.",
-        "[Sources](sources.md), [Targets](targets.md) and [Lakes](lakes.md) explain them.\n",
+        "## Keys of sources and targets\n",
+        "Write these beside `url`. A bucket takes the same keys in `copy_to`, `error_to` and `staging` as it does as a",
+        "source. These keys are shared:\n",
+        *_key_table(shared),
     ]
-    for heading, section in adapter_sections().items():
-        lines += [f"### {heading}\n", *_keys(section)]
+    for heading, rows in adapters.items():
+        of_buckets = [key for key, row in rows.items() if any(f"| {start}" in row for start in _BUCKET_KEY)]
+        own = [row for key, row in rows.items() if row not in shared and key not in of_buckets]
+        lines += [f"### {heading}\n", *_key_table(own)]
+        lines += _also(
+            "Shared keys", [f"`{key}`" for key, row in rows.items() if row in shared and key not in of_buckets]
+        )
+        lines += _also("As for a source in that bucket", [f"`{key}`" for key in of_buckets])
     return "\n".join(lines)
 
 
-def _keys(section: Node) -> Iterator[str]:
-    yield "| Key | Takes | Default | Means |\n|---|---|---|---|"
+def _repeated(groups: Iterable[Iterable[str]]) -> list[str]:
+    """The table rows that several groups have, and that can be told from each other by their first cell."""
+    counts = Counter(row for group in groups for row in group if not any(f"| {x}" in row for x in _BUCKET_KEY))
+    commonest = {row.split(" | ")[0]: row for row in sorted(counts, key=counts.__getitem__) if counts[row] > 1}
+    return [row for row in counts if row in commonest.values()]
+
+
+def _also(label: str, names: list[str]) -> list[str]:
+    return [_paragraph(f"{label}: {', '.join(names)}.")] if names else []
+
+
+def _paragraph(text: str) -> str:
+    return textwrap.fill(text, 120, break_long_words=False, break_on_hyphens=False) + "\n"
+
+
+def _key_table(rows: Iterable[str]) -> list[str]:
+    return ["| Key | Meaning |\n|---|---|", *rows, ""]
+
+
+def _key_rows(section: Node) -> dict[str, str]:
+    rows = {}
     for key, node in section["properties"].items():
         default = node.get("default")
-        shown = "" if default in (None, "", []) or isinstance(default, dict) else f"`{_spelt(default)}`"
-        shown = "required" if key in section.get("required", ()) else shown
-        yield _row(f"`{key}`", _takes(node), shown, node.get("description", ""))
-    yield ""
+        is_unset = default is None or default is False or default in ("", []) or isinstance(default, dict)
+        kind = "size" if key.endswith("_bytes") else _takes(node)
+        more = "" if is_unset else f" Default: `{_spelt(default, kind)}`."
+        more = " Required." if key in section.get("required", ()) and key != "url" else more
+        rows[key] = _row(f"`{key}`: {kind}", f"{node.get('description', '')}{more}")
+    return rows
 
 
-def _spelt(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
+def _spelt(value: Any, kind: str) -> str:
+    if isinstance(value, str):
+        return value
+    if kind == "size":
+        return f"{value >> 30}GiB" if value % 2**30 == 0 else f"{value >> 20}MiB" if value % 2**20 == 0 else str(value)
+    return json.dumps(value).removesuffix(".0") + ("s" if kind == "duration" else "")
 
 
 def _takes(node: Node) -> str:
@@ -159,7 +185,8 @@ def _takes(node: Node) -> str:
     if "$ref" in node:
         return f"[mapping](#{_anchor(HEADINGS[node['$ref'].rpartition('/')[2]])})"
     if "anyOf" in node:
-        return " or ".join(_takes(choice) for choice in node["anyOf"] if choice.get("type") != "null")
+        choices = " or ".join(_takes(choice) for choice in node["anyOf"] if choice.get("type") != "null")
+        return choices.replace("text or integer or boolean", "text")  # YAML reads some names as numbers or booleans.
     if "enum" in node:
         return ", ".join(f"`{choice}`" for choice in node["enum"])
     if "prefixItems" in node:
@@ -172,40 +199,71 @@ def _takes(node: Node) -> str:
 
 
 def cli_page() -> str:
-    lines = [CLI_START, "| Command | Does |\n|---|---|"]
-    lines += [_row(f"[`{name}`](#{_anchor(name)})", each.get_short_help_str(200)) for name, each in commands()]
-    reading = {flag.name for flag in cli.commands["sniff"].params} - {"plugins", "as_json", "debug"}
-    for name, command in commands():
-        usage = " ".join(command.collect_usage_pieces(click.Context(command)))
-        lines += [f"\n## `{name}`\n", f"`forebay {name} {usage}`\n", _help(command)]
-        flags = [flag for flag in _options(command) if flag.name != "debug"]
-        reads = any(flag.name == "delimiter" for flag in flags)
-        lines += ["\nIt also takes the [format flags](#format-flags)."] if reads else []
-        lines += _flags([flag for flag in flags if not (reads and flag.name in reading)])
-    lines += ["\n## Format flags\n", "`load`, `sniff` and `preview` take these. Whatever is left out is detected."]
-    lines += _flags([flag for flag in _options(cli.commands["sniff"]) if flag.name in reading])
-    return "\n".join(lines) + "\n"
+    by_name = dict(commands())
+    as_keys = _flags_as_keys(by_name["load"])
+    reading = {_flag_row(flag) for flag in _options(by_name["sniff"]) if flag.name != "as_json"}
+    reading &= {_flag_row(flag) for flag in _options(by_name["load"])}
+    own = {name: _options(command) for name, command in by_name.items()}
+    own |= {name: [flag for flag in own[name] if _flag_row(flag) not in reading] for name in ("load", "sniff", "preview")}
+    own["load"] = [flag for flag in own["load"] if flag.name not in as_keys]
+    shared = _repeated(map(_flag_row, flags) for flags in own.values())
+
+    lines = [CLI_START]
+    for title, names in SECTIONS.items():
+        lines += _also(f"**{title}**", [f"[`{name}`](#{name})" for name in names])
+    lines += ["## Shared flags\n", *_flag_table(sorted(shared, key=lambda row: row.replace("-", "")))]
+    for name, command in by_name.items():
+        usage = " ".join(["forebay", name, *command.collect_usage_pieces(click.Context(command))[1:]])
+        lines += [f"## `{name}`\n", f"`{usage}`\n", _without_examples(command.help or "")]
+        lines += _flag_table([row for row in map(_flag_row, own[name]) if row not in shared])
+        if name == "load":
+            lines += _as_keys([flag for flag in _options(command) if _flag_row(flag) not in reading], as_keys)
+        also = [f"`{flag.opts[0]}`" for flag in own[name] if _flag_row(flag) in shared]
+        also += ["the [format flags](#format-flags)"] if name in ("load", "sniff", "preview") else []
+        lines += _also("Also", also)
+    flags = [flag for flag in _options(by_name["sniff"]) if _flag_row(flag) in reading]
+    of_format = {name: section for name, section in as_keys.items() if section == "`format`"}
+    lines += ["## Format flags\n", *_as_keys(flags, of_format)]
+    return "\n".join(lines + _flag_table([_flag_row(flag) for flag in flags if flag.name not in of_format]))
+
+
+def _flags_as_keys(command: click.Command) -> dict[str | None, str]:
+    """For each flag that sets a key of the config, the heading of that key's section."""
+    sections, names = config_sections(), [flag.name for flag in _options(command)]
+    return {name: each for each in reversed(FLAG_SECTIONS) for name in names if name in sections[each]["properties"]}
+
+
+def _as_keys(flags: list[click.Option], sections: dict[str | None, str]) -> Iterator[str]:
+    for heading in FLAG_SECTIONS:
+        names = [
+            _spelling(flag) + ("" if f"--{flag.name}".replace("_", "-") in flag.opts else f" (`{flag.name}`)")
+            for flag in flags
+            if sections.get(flag.name) == heading
+        ]
+        yield from _also(f"These set keys of [{heading.lower()}](config.md#{_anchor(heading)})", names)
 
 
 def _options(command: click.Command) -> list[click.Option]:
-    return [parameter for parameter in command.params if isinstance(parameter, click.Option)]
+    return [each for each in command.params if isinstance(each, click.Option) and each.name != "debug"]
 
 
-def _help(command: click.Command) -> str:
-    paragraphs = []
-    for paragraph in (command.help or "").strip().split("\n\n"):
-        first, *rest = lines = [line.strip() for line in paragraph.split("\n")]
-        paragraphs.append("\n".join(["```sh", *rest, "```"] if first == "\b" else lines))
-    return "\n\n".join(paragraphs)
+def _without_examples(text: str) -> str:
+    paragraphs = (" ".join(each.split()) for each in text.split("\n\n"))
+    return _paragraph(" ".join(each for each in paragraphs if not each.startswith("\b")))
 
 
-def _flags(flags: list[click.Option]) -> Iterator[str]:
-    if flags:
-        yield "\n| Flag | Means |\n|---|---|"
-    for flag in flags:
-        value = "" if flag.is_flag else f" {flag.make_metavar(click.Context(cli))}"
-        more = f" Default: {flag.default}." if flag.show_default else " May be repeated." if flag.multiple else ""
-        yield _row(f"`{', '.join(flag.opts + flag.secondary_opts)}{value}`", f"{flag.help}{more}")
+def _spelling(flag: click.Option) -> str:
+    takes_choice = flag.metavar is None and isinstance(flag.type, click.Choice)
+    value = "" if flag.is_flag else f" {'|'.join(flag.type.choices) if takes_choice else flag.metavar or 'TEXT'}"
+    return f"`{'/'.join(flag.opts + flag.secondary_opts)}{value}{'…' if flag.multiple else ''}`"
+
+
+def _flag_row(flag: click.Option) -> str:
+    return _row(_spelling(flag), f"{flag.help}{f' Default: {flag.default}.' if flag.show_default else ''}")
+
+
+def _flag_table(rows: list[str]) -> list[str]:
+    return ["| Flag | Meaning |\n|---|---|", *rows, ""] if rows else []
 
 
 def _row(*cells: str) -> str:

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import click
 import pytest
 
+from docs.generate import commands
 from forebay.cli import cli
 from forebay.config.file import parse_yaml
 from forebay.config.model import Config
@@ -81,6 +82,13 @@ def parse_command_line(line):
     while isinstance(command, click.Group):
         command = command.get_command(click.Context(command), words.pop(0))
     command.make_context("forebay", words)
+
+
+def test_the_examples_in_help_texts_parse():
+    lines = [line for _, command in commands() for line in _CALL.findall(re.sub(r"(?m)^ +", "", command.help))]
+    assert len(lines) > 10
+    for line in lines:
+        parse_command_line(line)
 
 
 @pytest.mark.parametrize("block", marked("run-by"), ids=str)

@@ -27,7 +27,7 @@ _OUTCOMES = {
     "quarantine": ("would be quarantined", "red"),
     "fail": ("could not be read", "red"),
 }
-report_option = click.option("--report", metavar="FILE", help="Write the faults for the sender, as .html or .csv.")
+report_option = click.option("--report", metavar="FILE", help="Write a report for the sender, as .html or .csv.")
 
 
 @command()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @command()
 @click.argument("table")
 @click.option("--column", metavar="NAME", required=True, help="The column, as the table names it.")
-@click.option("--value", "values", metavar="VALUE", multiple=True, help="As files write it. May be repeated.")
+@click.option("--value", "values", metavar="VALUE", multiple=True, help="The value, as the files write it.")
 @click.option(
     "--values-from",
     type=click.File(encoding="utf-8-sig"),
@@ -44,7 +44,7 @@ def erase(
     as_json: bool,
     **where: Any,
 ) -> bool:
-    """Remove a person's rows for good, and keep them out.
+    """Remove a person's rows permanently.
 
     The rows go from the table, its history and versions, and the kept copies and rejects. Later loads and reloads
     leave them out.

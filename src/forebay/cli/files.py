@@ -60,7 +60,7 @@ def _brief(told: FileState | Event) -> str:
 @command()
 @click.argument("path", required=False)
 @click.option("--table", "table_name", metavar="NAME", help="With --key: a keyed table.")
-@click.option("--key", metavar="[COLUMN=]VALUE", multiple=True, help="Tell this row's story. One for each key column.")
+@click.option("--key", metavar="[COLUMN=]VALUE", multiple=True, help="Show the history of the row with this key.")
 @options(_where, shared.as_json)
 def why(path: str | None, table_name: str | None, key: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Tell one file's history, or one row's.
@@ -163,10 +163,12 @@ def rejects(export: str | None, as_json: bool, **arguments: Any) -> None:
 @click.option("--all", is_flag=True, help="Every file that is quarantined, held or failed.")
 @click.option("--pattern", metavar="GLOB", help="The loaded, quarantined, held or failed files whose names match.")
 @click.option("--load", metavar="N", type=click.IntRange(0), help="Bring back this earlier load, as `why` lists it.")
-@click.option("--on-change", type=click.Choice(["replace", "append", "ignore"]), help="Settle a held file this way.")
+@click.option(
+    "--on-change", type=click.Choice(["replace", "append", "ignore"]), help="What to do with a held file's new content."
+)
 @shared.as_json
 def retry(paths: tuple[str, ...], as_json: bool, **arguments: Any) -> bool:
-    """Load files again now, in the place of any rows that they have.
+    """Load files again, replacing any rows from them.
 
     A file that has left its source is loaded from `move_to`, from a kept copy, or from the rows that `undo` kept.
     """
@@ -180,9 +182,9 @@ def retry(paths: tuple[str, ...], as_json: bool, **arguments: Any) -> bool:
 @click.option("--table", metavar="NAME", help="The table in which `--load` counts.")
 @shared.as_json
 def undo(paths: tuple[str, ...], as_json: bool, **arguments: Any) -> bool:
-    """Remove files' rows, and keep the files out.
+    """Remove the rows that came from some files.
 
-    They stay out until they change or are retried. On a quarantined file, this also ends its need for attention.
+    The files stay out until they change or you retry them. A quarantined file then no longer needs attention.
     """
     return show_pass(lambda progress: forebay.undo(paths, **arguments), as_json)
 
@@ -194,7 +196,7 @@ def undo(paths: tuple[str, ...], as_json: bool, **arguments: Any) -> bool:
 @options(shared.config, shared.pipeline)
 @click.option("--unrelated", is_flag=True, help="NEW is another source, whose files are all to be loaded.")
 def rename(**arguments: Any) -> bool:
-    """Say that a pipeline or a connection has a new name.
+    """Tell forebay that a pipeline or a connection has a new name.
 
     Change the config first. NEW then takes over the files of OLD, so that none is loaded twice or comes back.
     """

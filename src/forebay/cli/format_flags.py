@@ -57,7 +57,7 @@ format_flags = options(
     _flag("serde"),
     _flag("serde_properties", "--serde-property", metavar="NAME=VALUE", multiple=True, callback=pairs),
     click.option("--records", metavar="PATH", help="Where the records of a JSON or XML file are."),
-    click.option("--members", metavar="GLOB", help="Which files inside archives."),
+    click.option("--members", metavar="GLOB", help="Read only these files inside archives."),
     click.option(
         "--pgp-key",
         metavar="FILE",

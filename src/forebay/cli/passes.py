@@ -36,10 +36,10 @@ _pipelines = click.argument("pipelines", nargs=-1, metavar="[PIPELINE]...")
 _scheduler = click.option("--scheduler", metavar="ADDRESS", help="Read files on this Dask cluster.")
 _window = options(
     click.option(
-        "--from", "start", metavar="DATE", help="The first date in a name: 2031-03-04, 2031-03-04T10, today, yesterday."
+        "--from", "start", metavar="DATE", help="Only files dated from then: 2031-03-04, 2031-03-04T10, today."
     ),
-    click.option("--to", "end", metavar="DATE", help="The last date in a name."),
-    click.option("--reload", is_flag=True, help="Load the files of that window again, in the place of their rows."),
+    click.option("--to", "end", metavar="DATE", help="Only files dated up to then."),
+    click.option("--reload", is_flag=True, help="Load the files of those dates again, replacing their rows."),
 )
 source_option = click.option(
     "-o",
@@ -65,18 +65,24 @@ source_option = click.option(
 @click.option(
     "--on-change",
     type=click.Choice(["ask", "replace", "append", "tail", "ignore"]),
-    help="What new content at a known path means. Default: ask.",
+    help="What to do when a loaded file changes. Default: ask.",
 )
 @click.option("--on-error", type=click.Choice(["continue", "block"]), help="Whether later files wait behind a bad one.")
 @click.option(
-    "--after-load", type=click.Choice(["keep", "delete"]), help="What becomes of a loaded file at the source."
+    "--after-load", type=click.Choice(["keep", "delete"]), help="What to do with a loaded file at its source."
 )
 @click.option("--move-to", metavar="FOLDER", help="Move each loaded file to this folder inside the source.")
 @click.option("--error-to", metavar="URL", help="A folder or bucket that gets each quarantined file and its reason.")
 @click.option("--cooldown", metavar="DURATION", help="How long a changed file waits after its last load. Default: 0s.")
 @click.option("--settle", metavar="DURATION", help="How long a file must stand unchanged. Default: 2s.")
-@click.option("--done-marker", metavar="TEMPLATE", help="A file that must lie beside each one, such as '${name}.done'.")
-@click.option("--duplicate-window", metavar="DURATION", help="How long equal content is a duplicate. Default: forever.")
+@click.option(
+    "--done-marker", metavar="TEMPLATE", help="Wait for this marker beside each file, such as '${name}.done'."
+)
+@click.option(
+    "--duplicate-window",
+    metavar="DURATION",
+    help="How long equal content counts as a duplicate. Default: the files' paths decide.",
+)
 @click.option(
     "--alphabetical/--oldest-first", "process_files_alphabetically", default=None, help="The order of loading."
 )
@@ -92,7 +98,7 @@ source_option = click.option(
 @click.option(
     "--schema-mode", type=click.Choice(["evolve", "strict"]), help="Whether columns may be added and widened."
 )
-@click.option("--key", metavar="COLUMN", multiple=True, help="Keep the table current by this column. May be repeated.")
+@click.option("--key", metavar="COLUMN", multiple=True, help="Keep the table current by this column.")
 @click.option(
     "--write",
     "write_mode",
@@ -103,18 +109,22 @@ source_option = click.option(
     "--order-by", metavar="COLUMN", multiple=True, help="The column that says which row of a key is the last."
 )
 @click.option(
-    "--delete-when", metavar="COLUMN=VALUE", multiple=True, callback=pairs, help="Such rows delete their key."
+    "--delete-when",
+    metavar="COLUMN=VALUE",
+    multiple=True,
+    callback=pairs,
+    help="A row with this value deletes its key.",
 )
-@click.option("--per", metavar="COLUMN", multiple=True, help="Each value of this column has snapshots of its own.")
+@click.option("--per", metavar="COLUMN", multiple=True, help="Keep the latest snapshot for each value of this column.")
 @click.option("--history/--no-history", default=None, help="Keep every version of each row in TABLE_history.")
-@click.option("--attempts", metavar="N", type=int, help="Tries after a fault of the source or target. Default: 3.")
+@click.option("--attempts", metavar="N", type=int, help="How often to try a failing source or target. Default: 3.")
 @click.option("--copy-to", metavar="URL", help="Make raw copies there. Without --into, files are only copied.")
 @source_option
 @format_flags
 @click.option("--watch", is_flag=True, help="Keep polling until stopped.")
 @click.option("--poll-interval", metavar="DURATION", help="With --watch: the time between listings. Default: 5s.")
-@click.option("--debounce", metavar="DURATION", help="With --watch: how long a table must be quiet. Default: 5s.")
-@click.option("--max-wait", metavar="DURATION", help="With --watch: the longest that a load is put off. Default: 1m.")
+@click.option("--debounce", metavar="DURATION", help="With --watch: load once no file came for this long. Default: 5s.")
+@click.option("--max-wait", metavar="DURATION", help="With --watch: the most that --debounce may delay. Default: 1m.")
 @click.option("--reset", is_flag=True, help="Forget the flags of earlier calls for this SOURCE.")
 @_scheduler
 @shared.as_json
@@ -167,7 +177,7 @@ def _pipeline_settings(flags: dict[str, Any]) -> dict[str, Any]:
 @click.option("--dry-run", is_flag=True, help="Check every file that would be loaded, and change nothing.")
 @report_option
 def run(pipelines: tuple[str, ...], as_json: bool, dry_run: bool, report: str | None, **arguments: Any) -> bool:
-    """Make one pass over the pipelines."""
+    """Load what is new, and then stop. This is one pass."""
     if dry_run:
         del arguments["scheduler"]
         found = forebay.dry_run(pipelines, report=report, **arguments)

@@ -78,9 +78,10 @@ def sniff(files: tuple[str, ...], extra: dict[str, str] | None, as_json: bool, *
 def preview(
     files: tuple[str, ...], raw: bool, limit: int, extra: dict[str, str] | None, as_json: bool, **flags: Any
 ) -> bool:
-    """Show each file's first rows as a load would read them.
+    """Show each file's first rows, with their types.
 
-    Use the format flags to try settings. FILE may be a URL.
+    Use the format flags to try settings. Of a pipeline's own settings, only its masks and dropped columns apply: to try
+    them all, use `check`. FILE may be a URL.
     """
 
     def data(found: Preview) -> dict[str, Any]:

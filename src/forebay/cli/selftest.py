@@ -39,9 +39,9 @@ def _as_settings(context: click.Context, parameter: click.Parameter, pairs: tupl
 @click.option("--fetch", is_flag=True, help="Also download the smallest of a source's own files.")
 @shared.as_json
 def selftest(url: str | None, as_json: bool, **arguments: Any) -> bool:
-    """Prove that a real target or source works, in scratch tables or a scratch folder.
+    """Test a target or source, using temporary tables or files.
 
-    It shows what held and which permission is missing, and removes what it made. Without URL, it tests every source
+    It shows what works and which permission is missing, then cleans up. Without URL, it tests every source
     and target of the config.
 
     \b

@@ -63,9 +63,9 @@ def init(source: str, config: str, into: str | None, force: bool, extra: dict[st
 @click.option("--json-schema", is_flag=True, help="Print the config's JSON Schema, for an editor, and check nothing.")
 @click.option("--offline", is_flag=True, help="Check only the config itself. It reaches nothing, and needs no secrets.")
 def validate(config: str | None, as_json: bool, json_schema: bool, offline: bool) -> bool:
-    """Check the config, and all that it names.
+    """Check the config, and try its sources and targets.
 
-    It reaches every source and target, and lists the files that match. It changes nothing.
+    It lists the files that match, and changes nothing.
     """
     if json_schema:
         from forebay.config.json_schema import json_schema as make

@@ -70,7 +70,7 @@ Zone = Annotated[str, AfterValidator(_zone)]
 
 
 class Place(Section):
-    """A URL or a path. Further keys go to its adapter."""
+    """A URL or a path. It also takes the keys of its kind of target or bucket."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -85,13 +85,13 @@ class Place(Section):
 
 
 class ConnectionConfig(Place):
-    """A source. Further keys go to its adapter."""
+    """A source. It also takes the keys of its kind of source."""
 
     url: str = Field("", description="A URL, or a path from the config's folder.")
-    name: str = Field("", description="Part of each file's identity. Default: the URL without credentials.")
-    type: str = Field("", description="A registered receiver. Default: the URL's scheme.")
-    retrieve_ordered_files: bool = Field(False, description="List only what sorts after the last completed file.")
-    full_listing_interval: Duration = _spelt("1h", description="How often to list everything all the same.")
+    name: str = Field("", description="Set it if the URL may change. Default: the URL without credentials.")
+    type: str = Field("", description="The kind of source, for a plugin. Default: the URL's scheme.")
+    retrieve_ordered_files: bool = Field(False, description="List only the names that sort after the last loaded file.")
+    full_listing_interval: Duration = _spelt("1h", description="How often to list everything, under that setting.")
 
     @model_validator(mode="after")
     def _named(self) -> Self:
@@ -109,7 +109,7 @@ class ConnectionConfig(Place):
 
 
 class CopyTo(Place):
-    """Where raw copies go. Further keys go to the store's adapter."""
+    """Where raw copies go. It also takes the keys of its kind of bucket."""
 
     url: str = Field(min_length=1, description="A template for each copy's URL or path. Without a variable, a folder.")
     part_size: Size = _spelt("16MiB", description="The size of each part of an upload.")
@@ -130,7 +130,7 @@ class MoveTo(Section):
 
 
 class Trigger(Section):
-    """What to do once a table has taken everything that was waiting."""
+    """What to call once a table has changed and no more files are waiting."""
 
     command: list[str] | None = Field(None, min_length=1, description="A program and its arguments. No shell is used.")
     webhook: Webhook | None = Field(None, repr=False, description="Gets a JSON POST.")
@@ -145,13 +145,17 @@ class Trigger(Section):
 
 
 class Expect(Section):
-    """Which files are promised. One that does not come raises the `missing` event, and fails `status --check`."""
+    """When files are due. One that does not come raises the `missing` alert, and fails `status --check`."""
 
     schedule: str | None = Field(None, description="When a file is due, as a cron expression.")
     timezone: Zone | None = Field(None, description="The schedule's zone. Default: the config's `timezone`.")
     grace: Duration = _spelt("0s", description="How late a file may be.")
-    each: str | None = Field(None, description="A group of `regex`. Each value that has sent a file is expected.")
-    sequence: str | None = Field(None, description="A group of `regex` that holds a counter, which may skip no number.")
+    each: str | None = Field(
+        None, description="A group of `regex`, such as a branch. Expect a file for each value seen."
+    )
+    sequence: str | None = Field(
+        None, description="A group of `regex` that holds a counter. A skipped number is missing."
+    )
 
     @field_validator("schedule")
     @classmethod
@@ -170,13 +174,13 @@ class Expect(Section):
 
 
 class Alert(Section):
-    """One channel that is told of events."""
+    """One destination for alerts."""
 
     webhook: Webhook | None = Field(None, repr=False, description="Gets a JSON POST for each event.")
     url: str | None = Field(None, repr=False, description="Any Apprise URL: Slack, Teams, email...")
     openlineage: Webhook | None = Field(None, repr=False, description="An OpenLineage server, which gets run events.")
     namespace: str = Field("forebay", min_length=1, description="For `openlineage`: the namespace of the jobs.")
-    events: list[AlertEvent] | None = Field(None, description="Which events it is told of. Default: all but `loaded`.")
+    events: list[AlertEvent] | None = Field(None, description="Which events to send. Default: all but `loaded`.")
     headers: dict[str, str] = Field({}, repr=False, description="Extra headers for `webhook` or `openlineage`.")
 
     @model_validator(mode="after")
@@ -191,14 +195,16 @@ class Alert(Section):
 
 
 class Pipeline(Section):
-    """One feed: where its files arrive, how they are read, and where they go."""
+    """Where some files arrive, how they are read, and where they go."""
 
     connections: list[Annotated[ConnectionConfig, BeforeValidator(_or_url, str | ConnectionConfig)]] = Field(
-        min_length=1, description="The sources. A bare string is a URL or a path."
+        min_length=1, description="The sources. Each is a URL, a path or a mapping."
     )
-    pattern: str | None = Field(None, description="A glob on the name, or on the relative path if it has a `/`.")
+    pattern: str | None = Field(
+        None, description="Take only files whose names match this glob. With a `/`, it matches the path."
+    )
     regex: Annotated[str, AfterValidator(_regex)] | None = Field(
-        None, description="Matches the whole name, or the relative path if it has a `/`. Groups become `${variables}`."
+        None, description="As `pattern`, but a regex of the whole name. Its groups become `${variables}`."
     )
     group_columns: list[str] = Field(
         [], description="Groups of `regex`, or a mail's `sender`, `subject` and `date`, to add as text columns."
@@ -207,22 +213,26 @@ class Pipeline(Section):
     process_files_alphabetically: bool = Field(False, description="Load by path instead of oldest first.")
     process_ordered_connections: bool = Field(False, description="Finish each connection before the next.")
     poll_interval: Duration = _spelt("5s", description="`watch`: the time between listings.")
-    settle: Duration = _spelt("2s", description="How long a file must stand unchanged before it is taken.")
-    done_marker: str | None = Field(None, description="A file that must lie beside each one, such as `${name}.done`.")
-    debounce: Duration = _spelt("5s", description="`watch`: how long a table must be quiet before it is loaded.")
-    max_wait: Duration = _spelt("1m", description="`watch`: the longest that `debounce` may put a load off.")
+    settle: Duration = _spelt("2s", description="How long a file must stay unchanged before it is read.")
+    done_marker: str | None = Field(None, description="Wait for this marker beside each file, such as `${name}.done`.")
+    debounce: Duration = _spelt("5s", description="`watch`: load a table once no file has come for this long.")
+    max_wait: Duration = _spelt("1m", description="`watch`: the longest delay that `debounce` may cause.")
     cooldown: Duration = _spelt("0s", description="How long a changed file waits after its last load.")
     duplicate_window: Lifetime | None = Field(
         None,
-        description="How long equal content is a duplicate, for files that would otherwise be duplicates or held. "
-        "`0` loads them. Default: by their names.",
+        description="How long equal content counts as a duplicate, or `forever`. Default: the files' paths decide.",
     )
-    attempts: int = Field(3, ge=1, description="Tries within one pass, after a fault of a source or target.")
+    attempts: int = Field(3, ge=1, description="How often a pass tries a source or target that fails.")
     on_change: OnChange | None = Field(
-        None, description="New content at a known path. Default: `ask`, or `append` if `after_load` takes files away."
+        None,
+        description="What to do when a loaded file changes. Default: `ask`, or `append` under `after_load`.",
     )
-    on_error: Literal["continue", "block"] = Field("continue", description="`block` holds later files of that table.")
-    after_load: Literal["keep", "delete"] | MoveTo = Field("keep", description="What becomes of a loaded source file.")
+    on_error: Literal["continue", "block"] = Field(
+        "continue", description="`block` makes a table's later files wait behind a bad one."
+    )
+    after_load: Literal["keep", "delete"] | MoveTo = Field(
+        "keep", description="What to do with a loaded file at its source."
+    )
     error_to: Annotated[Place, BeforeValidator(_or_url, str | Place)] | None = Field(
         None, description="A folder or bucket that gets each quarantined file, with its reason beside it."
     )
@@ -232,11 +242,11 @@ class Pipeline(Section):
     archive_password: str | None = Field(
         None, repr=False, description="The password of zip and 7z archives. Write it as `${env:NAME}`."
     )
-    limits: Limits = Field(Limits(), description="The largest input that is taken.")
-    transforms: list[str] = Field([], description="Registered transforms, applied in order before the contract.")
-    schema_rules: SchemaRules = Field(SchemaRules(), alias="schema", description="The table's contract.")
+    limits: Limits = Field(Limits(), description="Limits on the size of input.")
+    transforms: list[str] = Field([], description="Plugins that change the rows before they are checked.")
+    schema_rules: SchemaRules = Field(SchemaRules(), alias="schema", description="Types, rules and masks.")
     into: Annotated[Place, BeforeValidator(_or_url, str | Place)] | None = Field(
-        None, description=f"The target. Default: `{DEFAULT_TARGET}`, or none beside `copy_to`."
+        None, description=f"The target. Default: `{DEFAULT_TARGET}`, unless `copy_to` is set."
     )
     table: str | None = Field(None, description="A name or a template. Default: from each file's name.")
     copy_to: Annotated[CopyTo, BeforeValidator(_or_url, str | CopyTo)] | None = Field(
@@ -244,8 +254,8 @@ class Pipeline(Section):
     )
     write: Write = Field(default=Write(), description="Whether rows are appended, or keep a table current by key.")
     control: ControlFiles = Field(default_factory=ControlFiles, description="Checksum files and manifests.")
-    on_drained: Trigger | None = Field(None, description="Runs after a table has changed and is quiet.")
-    expect: Expect | None = Field(None, description="Which files are promised, and when.")
+    on_drained: Trigger | None = Field(None, description="A command or webhook to call after new rows.")
+    expect: Expect | None = Field(None, description="When files are due.")
 
     @property
     def target(self) -> Place | None:
@@ -390,17 +400,19 @@ class Config(Section):
     ledger: str | None = Field(
         None, repr=False, description="`postgresql://…`, `mongodb://…/db` or `sqlite:///path`. Default: in `.forebay/`."
     )
-    plugins: list[str] = Field([], description="Modules to import: beside this file, or installed.")
-    notify: list[Alert] = Field([], description="Who is told of events.")
-    timezone: Zone = Field("UTC", description="Where `today` and `yesterday` are meant, and `expect` by default.")
+    plugins: list[str] = Field(
+        [], description="Python modules to import. They are installed, or lie beside the config."
+    )
+    notify: list[Alert] = Field([], description="Where alerts go.")
+    timezone: Zone = Field("UTC", description="The time zone of `today`, `yesterday` and `expect.schedule`.")
     keep_copies: Lifetime = _spelt(
-        "90d", description="How long to keep rejects, and copies of files since resolved. May be `forever`."
+        "90d", description="How long to keep rejects, removed rows and copies of files, or `forever`."
     )
     scheduler: str | None = Field(None, description="A Dask scheduler, such as `tcp://host:8786`, to read files on.")
     staging: Annotated[Place, BeforeValidator(_or_url, str | Place)] | None = Field(
-        None, description="A folder or bucket that this machine and every worker reach. Default: in `.forebay/`."
+        None, description="A folder or bucket shared with the Dask workers. Default: in `.forebay/`."
     )
-    pipelines: dict[str, Pipeline] = Field(min_length=1, description="The feeds, by name.")
+    pipelines: dict[str, Pipeline] = Field(min_length=1, description="The pipelines.")
 
     @field_validator("pipelines")
     @classmethod

@@ -47,11 +47,9 @@ class Write(Section):
         default={},
         description="`merge`: a row with these values deletes its key, as in `{op: D}`. A list means any of them.",
     )
-    per: OneOrMore = Field(default=[], description="`snapshot`: each value of these columns has snapshots of its own.")
+    per: OneOrMore = Field(default=[], description="`snapshot`: keep the latest file for each value of these columns.")
     history: bool = Field(default=False, description="Keep every version of each row in `<table>_history`.")
-    max_shrink: str = Field(
-        default="50%", description="A snapshot that would remove more of the rows than this is held."
-    )
+    max_shrink: str = Field(default="50%", description="Hold a snapshot that would remove a larger share of the rows.")
     keep_versions: Lifetime | None = Field(
         default=None,
         description="How long files can be undone. Older ones are folded together. May be `forever`. Default: 90 days, "

@@ -20,13 +20,13 @@ def setting(default: T, description: str) -> T:
 
 @dataclass(frozen=True)
 class Trailer:
-    """Control totals that a file states on its last line. A mismatch or a missing trailer quarantines it."""
+    """A last line that states a count or a sum. A file that lacks it, or differs from it, is quarantined."""
 
     regex: str = field(metadata={"description": "Matches the whole last line, with groups named `rows` and/or `sum`."})
     sum_column: str | None = setting(None, "The column that `sum` adds up, as the header spells it, or `column_3`.")
     count: Literal["rows", "lines"] = setting("rows", "Whether `rows` counts data rows, or header and trailer too.")
     implied_decimals: int | None = setting(
-        None, "How many of the last digits of `sum` come after a point that is not written. Default: as its column."
+        None, "Decimal places of `sum` that are not marked. Default: those of its column."
     )
 
 
@@ -47,11 +47,11 @@ class FormatOptions:
     quote: str | None = setting(None, "The quote character. Empty for none.")
     escape: str | None = setting(None, "The escape character. Empty for none: a quote is then doubled.")
     header: bool | None = setting(None, "Whether the first row holds the column names.")
-    header_rows: int | None = setting(None, "How many rows the header has. Their names are joined; the rest is data.")
+    header_rows: int | None = setting(None, "How many rows the header has. Their names are joined.")
     skip_rows: int | None = setting(None, "Lines to leave out above the header.")
     skip_footer: int | None = setting(None, "Lines to leave out at the end.")
     totals: Literal["keep", "drop"] | None = setting(
-        None, "Rows that are labelled as totals: `keep` loads them, and `drop` leaves them out. Default: by their sums."
+        None, "Whether rows labelled as totals are loaded. Default: their sums decide."
     )
     short_rows: Literal["reject", "pad"] = setting("reject", "`pad` fills a row that has too few cells with NULL.")
     nulls: tuple[str, ...] | None = setting(None, "Cells that mean NULL in every column, in place of the usual ones.")
@@ -63,7 +63,7 @@ class FormatOptions:
     )
     widths: tuple[int, ...] | None = setting(None, "The width of each fixed-width column, in characters.")
     header_record: str | None = setting(
-        None, "Matches a whole line above the table. Its named groups become columns of every row."
+        None, "A regex for one whole line above the table. Its named groups become columns."
     )
     trailer: Trailer | None = setting(None, "Control totals on the last line.")
     log_format: str | None = setting(None, "`common`, `combined`, `vhost_combined`, or an Apache `LogFormat` string.")
@@ -77,18 +77,18 @@ class FormatOptions:
 class DeclaredColumn:
     """A column's type, how its cells are read, and the rules that its values must keep."""
 
-    type: str | None = setting(None, "As for a column that is declared by its type alone. Default: from its values.")
+    type: str | None = setting(None, "A type, as in `columns`. Default: detected.")
     format: str | None = setting(None, "How its dates are written: Java style (`yy/MM/dd HH:mm`) or strftime.")
     century: Literal["past", "future"] | None = setting(
         None, "For two-digit years: `past` puts no date after today, and `future` puts all in this century."
     )
     language: str | None = setting(None, "The language of its month names, such as `pl`. Default: any common one.")
     timezone: str | None = setting(None, "For `timestamptz`: the zone of times without an offset, as `Europe/Berlin`.")
-    implied_decimals: int | None = setting(None, "How many of its last digits come after a point that is not written.")
-    currency: str | None = setting(None, "The one currency that it takes, or `any`. Default: the first that it meets.")
+    implied_decimals: int | None = setting(None, "Decimal places that are not marked: 2 reads `1250` as 12.50.")
+    currency: str | None = setting(None, "The only currency allowed, or `any`. Default: the first one seen.")
     required: bool = setting(False, "Every row must have a value. The other rules let NULL pass.")
     unique: bool = setting(False, "No value may come twice in one file. Each repeat is a bad row.")
-    one_of: tuple[str, ...] | None = setting(None, "The only values that it may have.")
+    one_of: tuple[str, ...] | None = setting(None, "The allowed values.")
     min: int | float | str | None = setting(None, "The least value: a number, or a date or time in ISO form.")
     max: int | float | str | None = setting(None, "The greatest value, written as for `min`.")
     pattern: str | None = setting(None, "A regex that the whole cell must match.")
@@ -101,12 +101,11 @@ class DeclaredColumn:
 
 @dataclass(frozen=True)
 class SchemaRules:
-    """What may change in a table, the rules for its rows, and the columns that are kept from it."""
+    """A table's types, the rules for its rows, and the columns to mask or leave out."""
 
     mode: Literal["evolve", "strict"] | None = setting(
         None,
-        "`evolve` allows changes that lose nothing; `strict` none. Default: a table that forebay made evolves, and one "
-        "that someone else made keeps its columns and types.",
+        "`evolve` adds and widens columns, and `strict` does not. Default: only tables that forebay made evolve.",
     )
     columns: dict[str, str | DeclaredColumn] = setting(
         {},
@@ -153,15 +152,15 @@ class RowKey:
 
 @dataclass(frozen=True)
 class Limits:
-    """Input past one of these is quarantined at once."""
+    """A file that exceeds one of these is quarantined."""
 
     archive_depth: int = setting(8, "Archives, codecs and encryption inside one another.")
     members: int = setting(100_000, "Files in one archive, nested ones included.")
-    expanded_bytes: int = setting(256 * GiB, "What one file may unpack to: bytes, or a size such as `1GiB`.")
+    expanded_bytes: int = setting(256 * GiB, "The size of one file once it is unpacked.")
     expansion_ratio: int = setting(
         500, "How many times its own size a file may unpack to. A file under 1 MiB counts as 1 MiB."
     )
-    record_bytes: int = setting(32 * MiB, "One record: bytes, or a size such as `64MiB`.")
+    record_bytes: int = setting(32 * MiB, "The size of one record.")
     columns: int = setting(10_000, "Columns in one file.")
     json_depth: int = setting(64, "Nesting in one record.")
     sheet_cells: int = setting(50_000_000, "Rows times columns in one sheet of a workbook, leaving out blank ones.")
@@ -183,12 +182,12 @@ class Pgp:
 
 @dataclass(frozen=True)
 class DateRule:
-    """Where a file's name holds its date. By default: in the group `date` of `regex`, or else anywhere."""
+    """Where a file's name has its date. Default: in the group `date` of `regex`, or else anywhere."""
 
-    pattern: str = setting("yyyyMMdd", "Java style (`yyyy-MM-dd`) or strftime. With an hour in it, the feed is hourly.")
+    pattern: str = setting("yyyyMMdd", "Java style (`yyyy-MM-dd`) or strftime. It may include the hour.")
     index: tuple[int, int] | None = setting(None, "The date's first and last character in the name, from 0.")
-    hour_index: tuple[int, int] | None = setting(None, "The same for the hour. Makes the feed hourly.")
-    regex: str | None = setting(None, "Looked for in the name, or in the relative path if it has a `/`.")
+    hour_index: tuple[int, int] | None = setting(None, "The same for the hour.")
+    regex: str | None = setting(None, "Finds the date in the name. With a `/`, it searches the path.")
     group: int | str | None = setting(None, "The date's group, in this `regex` or else in the pipeline's.")
-    hour_group: int | str | None = setting(None, "The hour's group. Makes the feed hourly.")
+    hour_group: int | str | None = setting(None, "The hour's group.")
     shift_days: int = setting(0, "Days to add to `_date`.")

@@ -46,7 +46,7 @@ class SftpSettings(ServerSettings):
     passphrase: str | None = Field(None, description="Unlocks `key_file`.")
     known_hosts: str = Field("~/.ssh/known_hosts", description="The file that holds the server's host key.")
     host_key: str | None = Field(None, description="The host key's fingerprint (SHA256:...), in place of known_hosts.")
-    verify_host_key: bool = Field(True, description="False accepts any server, an impostor too.")
+    verify_host_key: bool = Field(True, description="`false` trusts any server, which is unsafe.")
     legacy_algorithms: bool = Field(
         False, description="Also offer SHA-1 signatures and key exchange and CBC ciphers, for a server with no others."
     )

@@ -29,7 +29,7 @@ class BucketUrl(NamedTuple):
 
 class RemoteSettings(BaseModel, extra="forbid", coerce_numbers_to_str=True, defer_build=True):
     url: str
-    timeout: Duration = Field(30, description="How long the server may be silent before it is given up on.")
+    timeout: Duration = Field(30, description="How long to wait for a silent server.")
 
     @field_validator("timeout")
     @classmethod

@@ -8,5 +8,5 @@ from pydantic import BaseModel, Field
 class LakeSettings(BaseModel, extra="forbid", coerce_numbers_to_str=True):
     url: str
     adopt_again: list[str] = Field(
-        [], description="Tables to go on with though their receipts are lost. Files still at the source load again."
+        [], description="Tables to keep using although their receipts are lost. Files at the source load again."
     )
