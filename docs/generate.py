@@ -124,9 +124,9 @@ def config_page() -> str:
     adapters = {heading: _key_rows(section) for heading, section in adapter_sections().items()}
     shared = _repeated(rows.values() for rows in adapters.values())
     lines += [
-        "## Keys of sources and targets\n",
-        "Write these beside `url`. A bucket takes the same keys in `copy_to`, `error_to` and `staging` as it does as a",
-        "source. These keys are shared:\n",
+        "## Keys of the adapters\n",
+        "Write a source's or target's keys beside its `url`. A bucket takes the same keys in `copy_to`, `error_to`",
+        "and `staging` as it does as a source. Several adapters share these:\n",
         *_key_table(shared),
     ]
     for heading, rows in adapters.items():
@@ -204,7 +204,9 @@ def cli_page() -> str:
     reading = {_flag_row(flag) for flag in _options(by_name["sniff"]) if flag.name != "as_json"}
     reading &= {_flag_row(flag) for flag in _options(by_name["load"])}
     own = {name: _options(command) for name, command in by_name.items()}
-    own |= {name: [flag for flag in own[name] if _flag_row(flag) not in reading] for name in ("load", "sniff", "preview")}
+    own |= {
+        name: [flag for flag in own[name] if _flag_row(flag) not in reading] for name in ("load", "sniff", "preview")
+    }
     own["load"] = [flag for flag in own["load"] if flag.name not in as_keys]
     shared = _repeated(map(_flag_row, flags) for flags in own.values())
 

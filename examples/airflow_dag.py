@@ -1,4 +1,4 @@
-"""An hourly pass as an Airflow 3 DAG. docs/operations.md explains the command."""
+"""An hourly pass as an Airflow 3 DAG. It has not been run in Airflow. docs/operations.md explains the command."""
 
 from datetime import datetime
 

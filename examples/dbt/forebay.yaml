@@ -1,4 +1,4 @@
-# Daily sales, handed over to the dbt project in this folder. docs/dbt.md goes through it.
+# Daily sales, handed over to the dbt project in this folder. docs/recipes/dbt.md goes through it.
 pipelines:
   sales:
     connections: [inbox]

@@ -1,4 +1,4 @@
-"""Types the commands of docs/dbt.md in a copy of its example, with real dbt on DuckDB.
+"""Types the commands of docs/recipes/dbt.md in a copy of its example, with real dbt on DuckDB.
 
 dbt is slow, so there is one test. A few more tables go along in it, which have every kind of key and rule.
 """
@@ -90,8 +90,8 @@ def type_in(user, dbt, script):
 
 
 def test_the_recipe_works_and_dbt_finds_just_the_rows_that_break_a_key_or_a_rule(user, dbt):
-    first, second = (block.text for block in blocks("sh", pages=["docs/dbt.md"]))
-    [shown] = blocks("text", pages=["docs/dbt.md"])
+    first, second = (block.text for block in blocks("sh", pages=["docs/recipes/dbt.md"]))
+    [shown] = blocks("text", pages=["docs/recipes/dbt.md"])
     user.write("forebay.yaml", (user.folder / "forebay.yaml").read_text() + MORE_PIPELINES)
     user.write("ruled/a.csv", RULED)
     user.write("ruled/b.csv", RULED.replace("a12", "b34"))  # `unique` holds only within a file.

@@ -38,8 +38,7 @@ class Write(Section):
 
     mode: Literal["append", "merge", "snapshot"] = Field(
         default="append",
-        description="`merge` keeps the last row of each key, and `snapshot` the latest file. With a `key`, the default "
-        "is `merge`.",
+        description="`merge` keeps the last row of each key, and `snapshot` the latest file. A `key` implies `merge`.",
     )
     key: OneOrMore = Field(default=[], description="The columns that identify a row.")
     order_by: OneOrMore = Field(default=[], description="`merge`: the columns that say which row of a key is the last.")
