@@ -38,7 +38,12 @@ def with_rows(data):
 
 
 XLSX = raw_xlsx(FIRST_ROW + rows(USUAL[:4]), ["x", "y"], '<workbookPr date1904="1"/>')
+with_string_part, _ = replacing(XLSX, "xl/sharedStrings.xml")
 with_numbers, _ = replacing(with_rows(rows(f'<c s="0"><v>{n}</v></c>' for n in NUMBERS).encode()), "xl/styles.xml")
+
+
+def with_strings(data):
+    return with_string_part(f'<sst xmlns="{MAIN}"><si><t>x</t></si>'.encode() + data + b"</sst>")
 
 
 def with_number_format(data):
@@ -60,8 +65,8 @@ SHEET = f'<worksheet xmlns="{MAIN}"><sheetData>{FIRST_ROW}{rows(USUAL[:2])}</she
 PARTS = [
     (with_rows, *(rows(cells[at : at + 2]).encode() for cells in (USUAL, UNUSUAL) for at in range(0, len(cells), 2))),
     (replacing(XLSX, "xl/sheet.xml")[0], f"{SHEET}</worksheet>".encode()),
-    *(replacing(XLSX, f"xl/{part}") for part in ("workbook.xml", "_rels/workbook.xml.rels", "sharedStrings.xml")),
-    replacing(XLSX, "xl/styles.xml"),
+    *(replacing(XLSX, f"xl/{part}") for part in ("workbook.xml", "_rels/workbook.xml.rels", "styles.xml")),
+    (with_strings, b"<si><t>a &amp; _x000D_</t></si>", b'<si><t xml:space="preserve"> b</t></si>\n<si><t>c</t></si>'),
     (with_number_format, b"[$-409]d/mmm/yy h:mm:ss.00", b"[h]:mm", b'[<=9999]000\\-0;"No. "00000_)', b"#,##0.0E+0"),
     ODS,
     (
@@ -84,9 +89,9 @@ SEEDS = [bytes([number]) + seed for number, (_, *seeds) in enumerate(PARTS) for 
 
 
 def check_both_readers(workbook):
-    """The scanner does not look for faults in the XML, so it only has to agree where the parser gives a result."""
+    """The scanners do not look for faults in the XML, so they only have to agree where the parser gives a result."""
     try:
-        with patch.object(xlsx_reader, "scan_rows", lambda *_: None):
+        with patch.multiple(xlsx_reader, scan_rows=lambda *_: None, scan_strings=lambda _: None):
             plain = cells_of(workbook)
     except BadFile:
         return
@@ -100,7 +105,7 @@ def check(data):
         parsers = open_document(Document("file", Content.of(workbook), FormatOptions(type="excel"), LIMITS))
     except BadFile as error:
         return refusal(error)
-    if make is with_rows:
+    if make in (with_rows, with_strings):
         check_both_readers(workbook)
     found = list(filter(None, map(outcome_of, parsers)))
     assert all(line > 0 for each in found for line in each.lines)

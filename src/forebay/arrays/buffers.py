@@ -35,6 +35,8 @@ def cut(data: Vector, starts: Vector, ends: Vector, kept: Vector | None = None) 
         return pa.nulls(0 if kept is None else len(kept), pa.string())
     bounds = np.empty(2 * len(starts), np.int32)
     bounds[::2], bounds[1::2] = starts, ends
+    if bounds[0] < 0 or bounds[-1] > len(data) or (bounds[1:] < bounds[:-1]).any():
+        raise ValueError("The stretches are out of order.")  # Arrow checks nothing, and would write past its buffer.
     if kept is None or len(kept) == len(starts):
         wanted = pa.array(np.arange(0, len(bounds), 2))
     else:

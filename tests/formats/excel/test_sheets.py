@@ -168,3 +168,9 @@ def test_impossible_places():
     cell = '<t:table-cell t:number-columns-repeated="0" o:value="1"/>'
     with pytest.raises(BadFile, match="repeated 0 times"):
         Read(raw_ods(f"<t:table><t:table-row>{cell}</t:table-row></t:table>"))
+
+
+def test_a_tag_that_runs_into_the_next_is_damage():
+    rows = '<row r="1"></row><row r="2"><c r="A2"><v>1</v></c><c r="B2"><v 2</v></c></row>'
+    with pytest.raises(BadFile, match="damaged"):
+        Read(raw_xlsx(rows))
