@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from bench.inputs import exported, made
+from bench.inputs import IRREGULAR, exported, made
 from bench.loading import totals
 from bench.timing import load, peer, ratio, script
 
@@ -14,6 +14,7 @@ NESTED = """order_id, amount, created_at, zip_code,
 MAKERS = {
     "nested_parquet": exported("orders.parquet", "FORMAT parquet", 0.7, f"{NESTED}, MAP {{status: discount}} AS codes"),
     "nested_jsonl": exported("orders.jsonl", "FORMAT json", 0.45, NESTED),
+    "mixed_jsonl": exported("orders.jsonl", "FORMAT json", 0.41, IRREGULAR.replace("'NaN'", "0")),  # dlt refuses NaN.
 }
 
 
@@ -25,7 +26,7 @@ def beside_duckdb(name, reader, most, bench):
 
 def json_beside_dlt(bench):
     """On a tenth of the usual size, as dlt would take minutes."""
-    for name in ("jsonl", "irregular", "nested_jsonl"):
+    for name in ("jsonl", "mixed_jsonl", "nested_jsonl"):
         data = made(name, replace(bench, mb=bench.mb // 10), MAKERS.get(name))
         runs = bench.race({"forebay": load(data), "dlt": script("with_dlt_json", data)}, answer=totals)
         bench.tell(f"json_dlt {name}", runs, ratio(runs, "dlt", 1 / 2))

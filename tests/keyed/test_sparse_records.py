@@ -73,6 +73,14 @@ def test_it_outlasts_renames_erasures_and_undo(merging):
     assert current(merging, "id, x_y, b") == MERGED
 
 
+def test_folding_keeps_a_null_that_follows_an_absence(site):
+    site.configure(write={"key": "id", "keep_versions": "0s"})
+    for number, record in enumerate([{"a": "old"}, {}, {"a": None}, {"b": 1}]):
+        send(site, f"changes_{number}.jsonl", [{"id": 1, **record}, {"id": 2, "a": "other", "b": 2}])
+    assert site.configure(write={"key": "id", "history": True}).run().ok  # Derived anew
+    assert current(site, "id, a, b") == [(1, None, 1), (2, "other", 2)]
+
+
 def test_an_empty_string_that_is_read_as_null_clears(merging):
     send(merging, "first.jsonl", [{"id": key, "day": "2031-03-04"} for key in (1, 2)])
     send(merging, "second.jsonl", [{"id": 1, "day": ""}, {"id": 2}])

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
+from itertools import compress
 
 from forebay.keyed.catalog import Catalog, LoadedFile
 from forebay.keyed.layout import time_column
@@ -33,9 +34,8 @@ class Events:
         self.owners = bench.own(column.name for column in columns if column.name not in catalog.sent)
         self.defaulted = bench.own(column.name for column in columns if column.has_default)
         self._carried: set[str] = set()
-        self._is_sparse = not self.is_snapshot and any(load.is_sparse for load in catalog.loads.values())
-        if self._is_sparse:
-            self._carried.update(bench.columns)
+        is_sparse = not self.is_snapshot and any(load.is_sparse for load in catalog.loads.values())
+        self._entries = {column: entry(name) for name, column in bench.names.items() if is_sparse}
         self._describe_loads(sorted(catalog.loads.values(), key=lambda load: load.place), set(new))
 
     def lacked(self, load: LoadedFile, catalog: Catalog) -> dict[str, list[str]]:
@@ -95,17 +95,13 @@ class Events:
             return f"{column} IN ({listed(f'TRY_CAST({SQL.literal(value)} AS {SQL.type(kind)})' for value in values)})"
         return f"{column} IN ({listed(_number(_TRUTH.get(value.lower(), value)) for value in values)})"
 
-    @property
-    def _lacks(self) -> str:
-        """The columns that a file's row leaves as they were: its file lacks them, or its own record did."""
-        of_file = "coalesce(file_lacks, lacks)"
-        if not self._is_sparse:
+    def _leaves(self, column: str) -> str:
+        """The condition that an event leaves a column as it was: its file lacks the column, or its own record did."""
+        of_file = f"list_contains(lacks, '{column}')"
+        if not self._entries:
             return of_file
-        each = (
-            f"CASE WHEN {column} IS NULL AND NOT contains(nulls_stated, {SQL.literal(entry(name))}) THEN '{column}' END"
-            for name, column in self.bench.names.items()
-        )
-        return f"if(nulls_stated IS NULL, {of_file}, [{listed(each)}])"
+        is_stated = f"coalesce(contains(nulls_stated, {SQL.literal(self._entries[column])}), true)"
+        return f"({of_file} OR ({column} IS NULL AND NOT {is_stated}))"
 
     def of_files(self, rows: str) -> str:
         """The events of the rows in a relation, as far as their loads stand."""
@@ -113,7 +109,7 @@ class Events:
         time = f"CAST({self.bench.names[clock.name]} AS TIMESTAMP)" if clock else "coalesce(file_time, time)"
         return (
             f"SELECT stored.*, coalesce(file_rank, rank) AS rank, {time} AS time, is_new, "
-            f"{self._lacks} AS lacks, {self.is_deletion} AS is_deletion, false AS is_start "
+            f"coalesce(file_lacks, lacks) AS lacks, {self.is_deletion} AS is_deletion, false AS is_start "
             f"FROM {rows} AS stored JOIN loads USING (load) LEFT JOIN members USING (load, file)"
         )
 
@@ -158,6 +154,9 @@ class Events:
         """
         bench = self.bench
         count = bench.make("events", " UNION ALL BY NAME ".join(f"({query})" for query in events))
+        if self._entries:
+            [lacked] = bench.run(f"SELECT {listed(f'bool_or({self._leaves(c)})' for c in bench.columns)} FROM events")
+            self._carried.update(compress(bench.columns, lacked))
         turns = count // _EVENTS_AT_ONCE + 1
         for turn in range(turns):
             some = f"(SELECT * FROM events WHERE hash({listed(bench.key)}) % {turns} = {turn})"
@@ -175,7 +174,7 @@ class Events:
         # A deletion forgets the row, so a later file that lacks a column finds nothing to leave as it was.
         given = (
             f"last_value(CASE WHEN is_deletion THEN {{'value': NULL, 'is_set': false}} "
-            f"WHEN NOT list_contains(lacks, '{column}') THEN {{'value': {column}, 'is_set': true}} END IGNORE NULLS) "
+            f"WHEN NOT {self._leaves(column)} THEN {{'value': {column}, 'is_set': true}} END IGNORE NULLS) "
             f"OVER (story ROWS UNBOUNDED PRECEDING) AS given_{column}"
             for column in carried
         )
@@ -203,7 +202,7 @@ class Events:
 
     def first_steps(self, events: str) -> str:
         """The steps of events that are the only ones for their keys, and no deletions. This needs no window."""
-        unset = (f"CASE WHEN list_contains(lacks, '{column}') THEN '{column}' END" for column in self.defaulted)
+        unset = (f"CASE WHEN {self._leaves(column)} THEN '{column}' END" for column in self.defaulted)
         return f"(SELECT *, concat_ws(' ', {listed('NULL', unset)}) AS unset FROM {events})"
 
 

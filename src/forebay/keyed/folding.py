@@ -66,7 +66,7 @@ def fold(bench: Workbench, versions: StoredTable, catalog: Catalog, loads: list[
         return _without_key(catalog, {*folded, *numbers})
     events, key = Events(bench, catalog), listed(bench.key)
     order = [f"{column} NULLS FIRST" for column in bench.own(bench.keying.order_by)]
-    hashed = f"{bench.row_hash(bench.columns, 'CAST(lacks AS VARCHAR)')} AS hash"
+    hashed = f"{bench.row_hash(bench.columns, 'CAST(lacks AS VARCHAR)', 'nulls_stated')} AS hash"
     narrow = listed(
         dict.fromkeys([*bench.key, *bench.own(bench.keying.order_by)]),
         "load, position, rank, is_deletion, is_start",
