@@ -12,13 +12,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import copying, events, keyed, loading, rules, scale, stages, warehouses, watching, workbooks
+from bench import copying, events, keyed, loading, logs, nested, rules, scale, stages, warehouses, watching, workbooks
 from bench.timing import Bench
 
-USUAL = {**loading.BENCHMARKS, **rules.BENCHMARKS, **warehouses.BENCHMARKS, **copying.BENCHMARKS, **stages.BENCHMARKS}
-SLOW = {**scale.BENCHMARKS, **rules.SLOW_BENCHMARKS, **watching.BENCHMARKS, **events.BENCHMARKS}
-USUAL |= keyed.BENCHMARKS
-SLOW |= keyed.SLOW_BENCHMARKS | workbooks.SLOW_BENCHMARKS
+USUAL, SLOW = {}, {}
+for module in (loading, nested, rules, keyed, warehouses, copying, stages):
+    USUAL |= module.BENCHMARKS
+for module in (scale, nested, logs, workbooks, rules, keyed, watching, events):
+    SLOW |= module.SLOW_BENCHMARKS
 
 
 def main():

@@ -53,4 +53,4 @@ def _note_loads(log, loads):
             loads.put(time.monotonic())
 
 
-BENCHMARKS = {"events": events}
+SLOW_BENCHMARKS = {"events": events}

@@ -30,13 +30,13 @@ def beside_duckdb(name, reader, most, faster_than_dlt, bench):
     bench.tell(name, runs, ratio(runs, "DuckDB", most), *goals)
 
 
-def other_text(bench):
-    folders = {name: made(name, bench) for name in ("big", "log", "cp1252", "commas", "export")}
+def beside_clean_csv(title, most, bench):
+    """`most` has the goal for each input."""
+    folders = {name: made(name, bench) for name in ("big", *most)}
     runs = bench.race({f"forebay {name}": load(folder) for name, folder in folders.items()})
     cost = {name: runs[f"forebay {name}"].seconds / size_of(folder) for name, folder in folders.items()}
-    most = {"log": 2, "cp1252": 1.5, "commas": 1.5, "export": 1.5}
     goals = [(f"times clean CSV's time per byte: {name}", cost[name] / cost["big"], most[name]) for name in most]
-    bench.tell("text", runs, *goals)
+    bench.tell(title, runs, *goals)
 
 
 def beside_lxml(bench):
@@ -78,7 +78,8 @@ BENCHMARKS = {
     "irregular": partial(beside_duckdb, "irregular", "read_json", 2, None),
     "documents": partial(beside_duckdb, "documents", "read_json", None, None),
     "doubles": partial(beside_duckdb, "doubles", "read_csv", 2, None),
-    "text": other_text,
+    "export": partial(beside_clean_csv, "export", {"export": 1.5}),
+    "text": partial(beside_clean_csv, "text", {"log": 2, "cp1252": 1.5, "commas": 1.5}),
     "xml": beside_lxml,
     "help": start_up,
 }

@@ -1,16 +1,13 @@
 """Ten times the input: memory must stay, and time may grow only in proportion."""
 
-import os
 import shutil
 import statistics
 from dataclasses import replace
 from timeit import repeat
 from urllib.request import ProxyHandler, build_opener
 
-import numpy as np
-
 import forebay
-from bench.inputs import as_bytes, fill, made, requests
+from bench.inputs import made
 from bench.loading import idle_passes
 from bench.timing import FOREBAY, load, median, timed
 
@@ -38,26 +35,6 @@ def million(bench):
     bench.tell("console", {page: f"{seconds:.2f} s" for page, seconds in _pages(bench.scratch / "million", bench)})
 
 
-def tail(bench):
-    """100 more lines of a log of 1 MB, and of one of 1 GB at the usual `--mb`."""
-    runs = {}
-    for megabytes in (1, bench.mb * 10 // 3):
-        folder, later = bench.scratch / f"tail-{megabytes}", []
-        (logs := folder / "logs").mkdir(parents=True)
-        with open(logs / "access.log", "wb", buffering=0) as log:
-            fill(log, megabytes * 10**6, header="", lines=requests)
-            timed(command := load(logs, "--on-change", "tail"), folder)
-            for seed in range(bench.repeats):
-                log.write(as_bytes(requests(np.random.default_rng(seed), 0, 100)))
-                os.sync()
-                later.append(timed(command, folder))
-        runs[f"forebay {megabytes} MB"] = median(later)
-        shutil.rmtree(folder)
-    small, large = runs.values()
-    times = ("times the time", large.seconds / small.seconds, 1.5), ("times the CPU time", large.cpu / small.cpu, None)
-    bench.tell("tail", runs, *times)
-
-
 def _pages(folder, bench):
     with forebay.ui(config=folder, port=0) as url:
         address, token = url.split("/?token=")
@@ -68,4 +45,4 @@ def _pages(folder, bench):
             yield page, statistics.median(times)
 
 
-BENCHMARKS = {"memory": memory, "million": million, "tail": tail}
+SLOW_BENCHMARKS = {"memory": memory, "million": million}

@@ -42,4 +42,4 @@ def watch(bench):
     bench.tell("watch", {"MB by minute": " ".join(f"{mb:.0f}" for mb in memory[1::2])}, *goals)
 
 
-BENCHMARKS = {"watch": watch}
+SLOW_BENCHMARKS = {"watch": watch}
