@@ -10,6 +10,7 @@ from itertools import takewhile
 from urllib.parse import unquote
 
 import click
+import duckdb
 import pytest
 
 from docs.generate import commands
@@ -29,7 +30,7 @@ REASONS = {
     "slow": "It is the tests, the soak, the fuzzers or the benchmarks.",
     "figure": "It is a diagram or a sample, with nothing to run.",
 }
-_PARSERS = {"python": ast.parse, "json": json.loads, "toml": tomllib.loads}
+_PARSERS = {"python": ast.parse, "json": json.loads, "sql": duckdb.extract_statements, "toml": tomllib.loads}
 _CALL = re.compile(r"^(?:\w+=\S+ )*(?:uv run (?:--\S+ )*)?forebay (.*)", re.MULTILINE)
 _OPERATOR = re.compile(r"(?:\|\|?|&&?)$|\d?[<>]")
 _LINK = re.compile(r"\]\(([^)\s]+)\)|<(?:img|a|source)\b[^>]*?(?:src|href|srcset)=\"([^\"]+)\"")
@@ -98,6 +99,10 @@ def test_an_example_that_is_left_to_another_test_is_read_by_it(block):
 
 def test_every_mark_is_known():
     assert [str(each) for each in blocks() if each.marks.keys() - {"file", "background", "not-run", "run-by"}] == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page for page in PAGES if page.startswith("docs/") and f"]({page})" not in read("README.md")] == []
 
 
 def anchors(page):

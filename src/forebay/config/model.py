@@ -225,7 +225,7 @@ class Pipeline(Section):
     attempts: int = Field(3, ge=1, description="How often a pass tries a source or target that fails.")
     on_change: OnChange | None = Field(
         None,
-        description="What to do when a loaded file changes. Default: `ask`, or `append` under `after_load`.",
+        description="What to do when a loaded file changes. Default: `ask`, or `append` if files are taken away.",
     )
     on_error: Literal["continue", "block"] = Field(
         "continue", description="`block` makes a table's later files wait behind a bad one."
