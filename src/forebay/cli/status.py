@@ -23,7 +23,7 @@ _INTRODUCTIONS = {"dismiss": "To accept it", "validate": "To see what is taken"}
 
 @command()
 @shared.config
-@click.option("--check", is_flag=True, help="Exit with status 1 while anything needs a person.")
+@click.option("--check", is_flag=True, help="Exit with status 1 if anything needs attention.")
 @shared.as_json
 def status(config: str | None, check: bool, as_json: bool) -> bool:
     """Show the pipelines at a glance."""
@@ -110,6 +110,8 @@ def _more(count: int) -> None:
 @shared.as_json
 def dismiss(subjects: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Accept a known gap or loss, so that it no longer needs attention.
+
+    Give a file's path, a date, a counter, or a range such as 17..19.
 
     No row is added or removed. A dismissed file stays out until it changes or is retried. With --pipeline alone, a
     pipeline that is no longer in the config leaves `status`.
