@@ -18,7 +18,7 @@ _ABBREVIATIONS = (
 )
 _PHRASES = [
     spell(phrase)
-    for phrase in ("not available", "not applicable", "no data", "missing", "(not set)")
+    for phrase in ("not available", "not applicable", "no data", "missing", "pending", "undetermined", "(not set)")
     for spell in (str.lower, str.capitalize, str.title, str.upper)
 ]
 _ZERO_DATES = ["0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000"]  # From MySQL and SAP

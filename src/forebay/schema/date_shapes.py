@@ -43,7 +43,7 @@ _DATES = (
     r"(?P<first>99?)(?P<mark>[-/])(?P<next>99?)(?P=mark)(?P<year>99)",
     r"(?P<first>99)(?P<mark>\.)(?P<next>99)\.(?P<year>99)",  # Without a time, `1.2.10` is a version
     r"(?P<first>99?)(?P<mark>\.)(?P<next>99?)\.(?P<year>99)(?=,? 99?:)",
-    rf"{_WEEKDAY}{_DAY}(?P<mark>[-/ ]?){_MONTH},?(?P=mark)(?P<year>9999|99){_YEAR_WORD}",
+    rf"{_WEEKDAY}{_DAY}(?P<mark>[-/ ]?){_MONTH},?(?P=mark)'?(?P<year>9999|99){_YEAR_WORD}",
     rf"{_WEEKDAY}(?P<day>99?) de {_MONTH} del? (?P<year>9999)",
     rf"{_WEEKDAY}{_MONTH}[-/ ] ?{_DAY}(?:, ?|[-/ ])(?P<year>9999|99)",
 )

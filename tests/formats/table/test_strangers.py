@@ -12,6 +12,7 @@ STATEMENT = f"date,text,ref,sum\n{FEES}"
 VIDEOS = "video,title,views\n" + "".join(f"v{n}x,Clip {n},{n}\n" for n in range(10))
 LANDS = "Aland,1204,31\nBland,877,12\nCland,3310,40\nDland,95,7\nEland,412,9\n"
 WARD = "Ward {},,\nprecinct,voters,ballots\n1,808,248\n2,809,187\n3,831,270\n"
+DAYS = "day,clicks,cost\n" + "".join(f"2031-03-0{day},{day},{day}.5\n" for day in range(1, 9))
 ROWS = [2, 3, 4, 5, 6]
 
 TABLES = {
@@ -40,6 +41,37 @@ TABLES = {
     ),
     "many comments": ("//setting; x\n" * 130 + "a\tb\tc\n1\t2\t3\n4\t5\t6\n", [132, 133]),
     "months in the header": ("code,name,2030.11,2030.12,2031.01\n7,Ayr,1.5,1.6,1.7\n", [2]),
+    "years in uneven steps": ("model,unit,2005,2010,2020,2050,2100\nA,K,1.5,1.6,1.7,1.8,1.9\n", [2]),
+    "numbers beside usual names": ("Region,Unit,10,25\nAyr,kg,15,16\nEly,kg,17,18\n", [2, 3]),
+    "a list of codes": (
+        "".join(f"A{letter},Land\n" for letter in "BCDEFGHIJ").replace("Land", "Ayr", 1),
+        list(range(1, 10)),
+    ),
+    "settings under bracketed headings": (
+        "[Setup]\nAnode,Cu\nVolts,45\nSlit,1\n[Scan]\nAngle,Count\n5.1,17\n5.2,18\n",
+        [7, 8],
+    ),
+    "a unit above words": (f"date,text,ref,sum\n,,mm,\n{FEES}", [3, 4, 5, 6, 7]),
+    "a total under any word for its date": (DAYS + "YTD,36,40.0\n", list(range(2, 10))),
+    "such a total on top": (DAYS.replace("\n", "\nSummary,36,40.0\n", 1), list(range(3, 11))),
+    "a total under any word with no date": (STATEMENT + ",Turnover,,20.00\n", ROWS),
+    "statistics under dates": (DAYS + "Max,8,8.5\nMin,1,1.5\n", list(range(2, 10))),
+    "a label with no date": (STATEMENT + ",Carried over,,\n", ROWS),
+    "a summary under its heading": (
+        STATEMENT + "\nStatement summary,,,\nIn,Out,Net,\n0.00,20.00,-20.00,\nEnd of report,,,\n",
+        ROWS,
+    ),
+    "balances at both ends": (
+        "date,text,sum\n2031-03-01,Opening balance,9\n2031-03-02,Fee,4\n2031-03-31,Closing balance,13\n",
+        [3],
+    ),
+    "a title above the notes": (STATEMENT + "\nPipeline\nCopyright Acme\n", ROWS),
+    "dated corrections": (
+        STATEMENT
+        + "\nTable Corrections:\nDate,Note\n2031-04-01,The figures for the first few days have now been corrected.\n",
+        ROWS,
+    ),
+    "two readings that failed": ("well,od,ct\nA1,1.5,2.5\nA2,1.5,2.5\nA3,1.5,2.5\nA4,Overflow,Low\n", [2, 3, 4, 5]),
     "the world": ("land,n\nAland,10\nWorld,30\nZland,20\n", [2, 4]),
     "a world of more than these": (f"land,n,m\n{LANDS}World,9000,200\n", [*ROWS, 7]),
     "a country above its regions": (f"land,n,m\nUtopia,5898,99\n{LANDS}", [3, 4, 5, 6, 7]),
@@ -79,10 +111,18 @@ def test_a_row_that_is_unlike_all_records_is_bad(row):
         Read(xlsx(S=[line.split(",") for line in content.splitlines()]))
 
 
+def test_a_row_of_a_series_with_a_word_for_its_date_is_bad():
+    assert read(DAYS + "Yearly,4.5,5.0\n").bad_lines == [10]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ("item,n\nTea,12.04\nPay,58.98\nJam,8.77\nGas,33.10\nTax,0.95\nFun,4.12\n", r"line 3.*Pay.*format\.totals"),
+        (
+            STATEMENT.replace(",4.00", ",x,4.00").replace("sum", "by,sum") + ",Fees so far,,,7.00\n",
+            r"line 7.*no date.*skip_footer",
+        ),
         ("Ann,Ayr\nBob,Ely\nCy,Rye\nDi,Oban\n", "header or the first row"),
         ("AD,Andorra\nFR,France\nBE,Belgium\nIT,Italy\n", "header or the first row"),
         ("\n".join("ash beech cedar elm fir larch oak pine yew".split()), "header or the first row"),  # noqa: SIM905

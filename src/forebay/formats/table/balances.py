@@ -25,6 +25,7 @@ from forebay.model import Batch
 
 _DATE_NAME = r"(?i)\b(?:date|datum|data|fecha|buchungstag|дата)\b"
 _BALANCE_NAME = rf"{BALANCE_WORD}|\bbal\b"
+_BOTH_ENDS = {BalanceLabel.OPENING, BalanceLabel.CLOSING}
 _ROWS_AT_AN_END = 3
 _ROWS_SEARCHED = 2000  # At each end, for the columns that have labels. Clean files must not pay for more
 _REMEDY = "Set format.totals to keep to load such rows, or to drop to leave them out."
@@ -69,8 +70,15 @@ class Balances:
             rows_of(batch, count - _ROWS_AT_AN_END, count)[::-1]
         ] * last
         outer = {row.line for rows in ends for row in takewhile(lambda row: not _is_a_record(row), rows)}
-        balances = filter(None, map(_balance_in, rows_at(batch, positions)))
-        lines = [each.row.line for each in balances if self._is_left_out(each, statement, each.row.line in outer)]
+        balances = list(filter(None, map(_balance_in, rows_at(batch, positions))))
+        # A ledger books its opening entry, but never a closing one.
+        frame = [each for each in balances if each.row.line in outer and not statement.has_details(each)]
+        frame = frame if statement.records and {each.label for each in frame} == _BOTH_ENDS else []
+        lines = [
+            each.row.line
+            for each in balances
+            if each in frame or self._is_left_out(each, statement, each.row.line in outer)
+        ]
         self._left_out.add(BALANCE, lines)
         return without_lines(batch, lines) if lines else batch
 

@@ -17,12 +17,13 @@ from forebay.formats.parser import Document
 from forebay.formats.table.balances import Balances
 from forebay.formats.table.cells import ROWS_COMPARED, filled, is_rule, kind_of_column
 from forebay.formats.table.footnotes import first_note, may_be_a_note, stated_count
-from forebay.formats.table.pairs import first_pair, is_pair
+from forebay.formats.table.pairs import first_of_a_summary, first_pair, is_pair
 from forebay.formats.table.rows import Row, concatenated, empty_cells, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import SECTION, bare_rows, with_sections
 from forebay.formats.table.stacked import refuse_a_second_table
 from forebay.formats.table.strangers import without_strangers
 from forebay.formats.table.totals import without_totals
+from forebay.formats.table.undated import undated_last_lines
 from forebay.formats.table.units import is_unit
 from forebay.model import Batch, Reject
 from forebay.model.options import FormatOptions
@@ -92,6 +93,9 @@ def _table(batches: Iterable[Batch], options: FormatOptions, left_out: LeftOut) 
             _check_count(count, records)
         if options.totals != "keep" and options.trailer is None:  # A trailer's control totals count every row.
             batch = balances.taken_from(batch, at_top, last)
+            if last and options.skip_footer is None and (lines := undated_last_lines(batch)):
+                left_out.add(FOOTNOTE, lines)
+                batch = without_lines(batch, lines)
         yield batch, last
 
 
@@ -122,7 +126,8 @@ def _without_notes(batch: Batch, left_out: LeftOut) -> tuple[Batch, Row | None]:
     rows = _last_rows(batch, min(_MOST_NOTES + ROWS_COMPARED, _MOST_CELLS // (width + 1)))
     if width > 2 and _has_a_margin(rows):
         rows, width = [Row(row.line, [" ".join(row.cells[:2]).strip(), *row.cells[2:]]) for row in rows], width - 1
-    notes, count = rows[first_pair(rows[: first_note(rows, width)], width) :], None
+    before_notes = rows[: first_note(rows[: first_of_a_summary(rows)], width)]
+    notes, count = rows[first_pair(before_notes, width) :], None
     for row in notes:
         is_count = stated_count(row.cells) is not None
         count = count or (row if is_count else None)

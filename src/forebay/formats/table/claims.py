@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from forebay.formats.table.cells import Cells, kind
+from forebay.formats.table.cells import Cells, is_value, kind
 from forebay.formats.table.labels import Label, label_of
 from forebay.formats.table.rows import Row, lines_between
 from forebay.formats.table.sums import DURATION
@@ -83,6 +83,20 @@ def unlabelled_claim(row: Row, above: Sequence[Row]) -> Claim | None:
     if not figures or any(kind(cell) != "number" for cell in figures.values()):
         return None
     return Claim(row.line, Label.HINT, 0, "", figures, hollow=True, keyed=False, described=False)
+
+
+def keyless_claim(row: Row, near: Sequence[Row]) -> Claim | None:
+    """A row of figures with one word of its own, and without the date or number that the `near` rows start with."""
+    keys = {kind(each.cells[0]) for each in near}
+    if len(near) < 2 or keys not in ({"date"}, {"number"}) or kind(row.cells[0]) not in ("word", "empty"):
+        return None
+    kinds = {at: kind(cell) for at, cell in enumerate(row.cells) if cell != near[-1].cells[at] or is_value(cell)}
+    words = [at for at, own in kinds.items() if own not in ("number", "empty")]
+    figures = {at: row.cells[at].strip() for at, own in kinds.items() if own == "number"}
+    if len(words) != 1 or kinds[words[0]] != "word" or not are_telling(figures.values()):
+        return None
+    text = row.cells[words[0]].strip()
+    return Claim(row.line, Label.HINT, words[0], text, figures, hollow=True, keyed=False, described=False)
 
 
 def _label(cells: Cells, kinds: list[str], other: Cells) -> tuple[int, Label] | None:

@@ -30,9 +30,9 @@ _COUNT = re.compile(
     r"|no (?:data|records|results|rows|transactions) (?:available|found|returned|to display)\.?)\s*"
 )
 _HEADINGS = (
-    "(?:data )?sources?|(?:foot)?notes?|remarks?|disclaimer|legend[ae]?|symbol legend|completion time|elapsed"
-    "|time taken|quellen?|anmerkung(?:en)?|hinweise?|stand|fuentes?|font[ei]|notas?|bron|källa|kilde|źródło|zdroj"
-    "|источник|примечание|注|出典|来源|备注"
+    "(?:data )?sources?|(?:foot)?notes?|remarks?|disclaimer|legend[ae]?|symbol legend|table corrections"
+    "|completion time|elapsed|time taken|quellen?|anmerkung(?:en)?|hinweise?|stand|fuentes?|font[ei]|notas?|bron|källa"
+    "|kilde|źródło|zdroj|источник|примечание|注|出典|来源|备注"
 )
 _MADE = "(?:(?:report|file|data|date|last) )?(?:generated|printed|exported|downloaded|extracted|updated|created)"
 _NOTE_STARTS = (
@@ -42,10 +42,13 @@ _NOTE_STARTS = (
     r"[*†]+ ?\w+ \w|[(\[](?:\d\d?|[a-z])[)\]] \w|\d\) \w",  # A footnote's mark
     r"\d\d? +(?:\S+ +){5,40}\S+\.\s*$|```\s*$",
     r"(?:accrual|cash) basis\b|(?:mon|tues|wednes|thurs|fri|satur|sun)day, .* (?:accrual|cash) basis\s*$",
+    r"applied filters:|(?:no )?filters applied\b|(?:eof|end)\s*$",
     r"\W*end of (?:file|report|data|list|statement)|[>*#=-]{3,} ?end\b",
 )
 _NOTE = rf"(?i)\s*(?:{'|'.join(_NOTE_STARTS)})"
-_SUMMARY = re.compile(r"(?i).*(?::|balance|saldo|solde|kontostand|\b(?:rows|records|count|entries)\b.*)\s*")
+_SUMMARY = re.compile(
+    r"(?i).*(?::|balance|saldo|solde|kontostand|\b(?:rows|records|count|entries|transactions)\b.*)\s*"
+)
 _FAILURE = re.compile(
     r"(?i)\W*(?:error|fatal|exception|traceback|ora-\d+|sp2-\d+|msg \d+)\b|.*\b(?:truncated|timed out)\b"
 )
@@ -194,7 +197,8 @@ def _is_prose(cell: str) -> bool:
 def _is_a_summary(ending: _PossibleEnd) -> bool:
     """`Closing balance` and a figure, set off under a column of dates."""
     brief = filled(ending.row.cells) < ending.width or ending.text.endswith(":")
-    return brief and _SUMMARY.fullmatch(ending.text) is not None and ending.set_off and ending.lacks_key
+    apart = ending.set_off or ending.text.lower().startswith("number of ")
+    return brief and _SUMMARY.fullmatch(ending.text) is not None and apart and ending.lacks_key
 
 
 _FIRST_NOTE: tuple[Callable[[_PossibleEnd], bool], ...] = (
@@ -225,7 +229,7 @@ def first_note(rows: Sequence[Row], width: int) -> int:
             _refuse_a_failure(rows[at:])
             _refuse_a_table(rows[at:])
             return at if paragraph is None or (ending.set_off and paragraph == at - 1) else paragraph
-        if not _is_one_text(ending.row) or len(ending.words) < 2:
+        if not _is_one_text(ending.row) or (len(ending.words) < 2 and len(ending.row.cells) >= width):
             paragraph = None
         elif ending.set_off and paragraph is None:
             paragraph = at
@@ -246,9 +250,12 @@ def may_be_a_note(row: Row, width: int) -> bool:
 
 
 def _is_numbered(row: Row) -> bool:
-    """Whether it is a footnote's number, and a sentence."""
-    if filled(row.cells) != 2 or len(row.cells[0]) > 2:
+    """Whether it is a footnote's number or a correction's date, and a sentence."""
+    if filled(row.cells) != 2:
         return False
+    if len(row.cells[0]) > 2:
+        is_sentence = len(row.cells) == 2 and row.cells[1].count(" ") > 8 and row.cells[1].endswith(".")
+        return is_sentence and kind(row.cells[0]) == "date"
     words = row.cells[1].split(None, 7)
     return len(words) > 6 or (len(words) > 1 and row.cells[1].rstrip('" ').endswith("."))
 

@@ -23,7 +23,7 @@ from forebay.formats.table.cells import (
     typed_columns,
 )
 from forebay.formats.table.rows import Row
-from forebay.formats.table.words import may_be_a_record
+from forebay.formats.table.words import first_row_of_words
 
 Verdict = Literal["header", "words", "unsure", "data"]
 
@@ -68,9 +68,10 @@ def starts_with_header(rows: Sequence[Row], usual: object) -> bool:
     repeated = usual is not True and _recurs(first, below) and not has_usual_name(first, below)
     repeated = repeated and not any(is_value(cell) for cells in below for cell in cells)
     if usual is not False and not repeated and are_names(first):
-        if usual is None and not has_usual_name(first, below) and may_be_a_record(first, below):
+        words = first_row_of_words(first, below) if usual is None and not has_usual_name(first, below) else "header"
+        if words == "unsure":
             raise _header_or_data(rows[0])
-        return True
+        return words == "header"
     if usual is not True and _is_a_heading(rows):
         return False
     if usual is None and _is_a_lone_title(rows[0], below):
@@ -79,6 +80,8 @@ def starts_with_header(rows: Sequence[Row], usual: object) -> bool:
     if verdict == "header" or (usual is not False and below and is_rule(below[0]) and verdict != "data"):
         return True
     if verdict == "data":
+        if usual is not False and len(usual_names(first, below)) > 1:  # Its other names are numbers.
+            return True
         if usual is None and _has_a_date_of_another_form(first, below):
             raise _header_or_data(rows[0])
         return False
@@ -142,11 +145,16 @@ def _recurs(row: Cells, below: Sequence[Cells]) -> bool:
 
 
 def has_usual_name(row: Cells, below: Sequence[Cells]) -> bool:
-    """Whether a cell is a word such as `Country`, and the cells under it are not."""
-    return any(
-        len(cell) < 40 and _USUAL_NAME.fullmatch(cell) and not any(map(_USUAL_NAME.fullmatch, column_of(below, at)))
+    return bool(usual_names(row, below))
+
+
+def usual_names(row: Cells, below: Sequence[Cells]) -> list[str]:
+    """The cells that are a word such as `Country`, where the cells under them are not."""
+    return [
+        cell
         for at, cell in enumerate(row)
-    )
+        if len(cell) < 40 and _USUAL_NAME.fullmatch(cell) and not any(map(_USUAL_NAME.fullmatch, column_of(below, at)))
+    ]
 
 
 def _is_year_a_name(row: Cells, column: Cells, below: Sequence[Cells]) -> bool:
@@ -171,7 +179,7 @@ def _counts_columns(row: Cells, kinds: list[str]) -> bool:
     cells = [cell.strip() for cell, own in zip(row, kinds, strict=True) if own == "number"]
     if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 5 for cell in cells):
         return False
-    years = all(map(is_year, cells))
+    years = all(map(is_year, cells)) or (len(cells) > 4 and all(1700 <= int(cell) <= 2200 for cell in cells))
     steps = {int(right) - int(left) for left, right in pairwise(dict.fromkeys(cells) if years else cells)}
     if years:
         return len(steps) == 1 or (len(steps) > 1 and (min(steps) > 0 or max(steps) < 0))

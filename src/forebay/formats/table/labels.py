@@ -26,7 +26,8 @@ class Label(Enum):
 _WORDS = (
     *("total", "totals", "totaal", "totale", "totales", "totali", "totalt", "totais", "totaux", "sum", "summe"),
     *("summa", "suma", "soma", "somme", "gesamt", "ergebnis", "razem", "celkem", "spolu", "toplam", "jumlah"),
-    *("ukupno", "i alt", "итого", "всего", "разом", "σύνολο"),
+    *("ukupno", "i alt", "итого", "всего", "разом", "σύνολο", "gesamtbetrag", "kokku", "kopā", "iš viso", "skupaj"),
+    *("общо", "усього", "tổng cộng", "รวม", "รวมทั้งสิ้น", "الإجمالي", "المجموع", 'סה"כ', "कुल"),
 )
 _SURE_WORDS = (
     *("subtotal", "subtotals", "sub-total", "sub total", "grand total", "grand totals", "overall total", "sous-total"),

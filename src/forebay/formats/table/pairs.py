@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from forebay.errors import BadFile
 from forebay.formats.table.balance_labels import balance_label_of
-from forebay.formats.table.cells import ROWS_COMPARED, Cells, column_of, extent, filled, is_value, kind, kind_of_column
+from forebay.formats.table.cells import (
+    ROWS_COMPARED,
+    Cells,
+    column_of,
+    extent,
+    filled,
+    is_value,
+    kind,
+    kind_of_column,
+    typed_columns,
+)
 from forebay.formats.table.header import is_plain_word
 from forebay.formats.table.labels import Label, label_of
 from forebay.formats.table.rows import Row, cells_of, has_gap_above
 
+_SUMMARY = re.compile(r"(?i)^\W*(?:\w+ ){0,2}(?:summary|zusammenfassung|resumen|resumo|récapitulatif)\W*$")
 _FULL_RECORD = 4  # Cells. Beside records with fewer, a pair may well be a record that lacks a value
 
 
@@ -34,6 +46,17 @@ def _is_a_turnover(pairs: Sequence[Cells], above: Sequence[Cells]) -> bool:
     is_dated = all(any(map(str.isdigit, cells[0])) for cells in above)
     labels = [balance_label_of(cells[0]) for cells in pairs]
     return is_dated and any(labels) and not all(labels)
+
+
+def first_of_a_summary(rows: Sequence[Row]) -> int:
+    """Where a heading such as `Statement summary` follows the last dated row, or the number of rows if none does."""
+    lone = ((at, "".join(row.cells)) for at, row in enumerate(rows) if filled(row.cells) == 1)
+    at = next((at for at, text in lone if _SUMMARY.search(text[:80])), 0)
+    dates = [column for column, usual in typed_columns(cells_of(rows[:at])).items() if usual == "date"]
+    if not dates or len(rows) - at > ROWS_COMPARED:
+        return len(rows)
+    is_dated = any(kind(cell) == "date" for row in rows[at:] for cell in row.cells[dates[0] :][:1])
+    return len(rows) if is_dated else at
 
 
 def first_pair(rows: Sequence[Row], width: int) -> int:

@@ -23,7 +23,7 @@ from forebay.formats.table.cells import (
     kind_of_column,
     typed_columns,
 )
-from forebay.formats.table.header import USUAL_NAMES, has_usual_name, is_plain_word
+from forebay.formats.table.header import USUAL_NAMES, has_usual_name, is_plain_word, usual_names
 from forebay.formats.table.labels import Label, label_of
 from forebay.formats.table.rows import Row, cells_of, lines_between, rows_at, rows_of
 from forebay.formats.table.subheaders import NO_VALUE
@@ -115,8 +115,7 @@ def rows_of_usual_names(data: pa.RecordBatch) -> list[int]:
 def _heads_words_directly(names: list[str], above: list[Row], below: list[Row]) -> bool:
     """With no gap above it, it takes two usual names that no row around them has."""
     others = [*cells_of(above)[-ROWS_COMPARED // 2 :], *cells_of(below)]
-    usual = [at for at, name in enumerate(names) if has_usual_name([name], [cells[at : at + 1] for cells in others])]
-    return len(usual) > 1 and len(above) > 1
+    return len(usual_names(names, others)) > 1 and len(above) > 1
 
 
 def _is_a_header(names: list[str], below: list[Row], apart: bool) -> bool:

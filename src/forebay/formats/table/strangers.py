@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from forebay.arrays.buffers import spans
 from forebay.formats.left_out import REMARK, LeftOut
 from forebay.formats.table.cells import ROWS_COMPARED, Cells, column_of, filled, is_value, kind, typed_columns
+from forebay.formats.table.header import is_plain_word
 from forebay.formats.table.rows import Row, cells_of, empty_cells, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import SECTION, bare_rows
 from forebay.formats.table.subheaders import NO_VALUE
@@ -19,6 +20,7 @@ from forebay.model import Batch, Reject
 _COLUMNS_SEARCHED = 4
 _ROWS_TRIED = 200  # In each batch
 _RARE = 4  # A column that has words in more than one of this many rows is one of words
+_SERIES = 8  # Rows
 _REMEDY = "If it is data, set format.header_rows. If the table ends above it, set format.skip_footer."
 
 
@@ -78,13 +80,17 @@ class _Records:
             return None
         has_values = any(kind(cells[at]) == usual for at, usual in self.typed.items())
         is_undated = any(usual == "date" and _is_a_word(cells[at]) for at, usual in self.typed.items())
-        names_columns = not has_values and len(set(words)) > 1
+        # An instrument may have a word for each of two readings that failed.
+        names_columns = not has_values and len(set(words)) > (1 if is_undated or 0 in self.typed else 2)
         records = [each for each in self._cells if not any(_is_a_word(each[at]) for at in self.typed)]
         usual = [at for at in range(self._width) if records and all(map(str.strip, column_of(records, at)))]
         lacking = [at for at in usual if not cells[at].strip()]
         # `Unknown,,,` and `Unassigned,42,,` may be the record of what has no key.
         is_hollow = len(lacking) * 2 >= len(usual) > 2 and (filled(cells) > 1 or " " in words[0])
-        return words[0] if names_columns or (is_hollow and (is_undated or not has_values)) else None
+        # `Annual` under the days of a series, with their means.
+        in_a_series = self.typed.get(0) == "date" and len(self.typed) == self._width > 2 and len(records) >= _SERIES
+        sums_up = in_a_series and is_plain_word(cells[0]) and _is_a_word(cells[0])
+        return words[0] if names_columns or sums_up or (is_hollow and (is_undated or not has_values)) else None
 
 
 def _start_with_letters(cells: pa.Array) -> NDArray[np.bool_]:

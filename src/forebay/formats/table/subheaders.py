@@ -152,6 +152,12 @@ def _holds_one_unit(row: _Subheader) -> bool:
     return len(text) > 1 and lone and not any(kind(cell) == "word" for cell in column_of(row.data, at))
 
 
+def _holds_only_units(row: _Subheader) -> bool:
+    """Units above columns of any kind, in a row without the date that every record has."""
+    is_undated = row.typed.get(0) == "date" and 0 not in row.texts and all(column_of(row.data, 0))
+    return is_undated and bool(row.texts) and all(len(text) > 1 and is_unit(text) for text in row.texts.values())
+
+
 def _goes_on_under_units(row: _Subheader) -> bool:
     """Loggers add a row that says how each column was sampled."""
     return (
@@ -239,6 +245,7 @@ _RULES: tuple[tuple[Callable[[_Subheader], bool], Kind], ...] = (
     (_names_the_rows_of_a_cross_table, NAMES),
     (_holds_units, UNITS),
     (_holds_one_unit, UNITS),
+    (_holds_only_units, UNITS),
     (_goes_on_under_units, UNITS),
     (_describes_the_columns, DESCRIPTIONS),
     (_states_conditions, DESCRIPTIONS),

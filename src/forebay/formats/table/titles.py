@@ -24,6 +24,7 @@ from forebay.formats.table.units import announces_units, is_unit
 
 _MOST_TITLES = 100
 _SMALL_TABLE = 4  # Rows, with its header
+_BRACKETED = re.compile(r"\[[\w ]+\]")
 _DATE_NAME = re.compile(r"(?i)\s*(?:date|time|day|week|month|datum|fecha|data)\s*")
 
 
@@ -106,6 +107,15 @@ def _header_wider_than_all_above(rows: Sequence[Row], width: int) -> int | None:
     return None
 
 
+def _header_below_bracketed_settings(rows: Sequence[Row], width: int) -> int | None:
+    """An instrument puts its settings under headings such as `[Header]`, and its table under the last of them."""
+    headings = [at for at, row in enumerate(rows[:-2]) if filled(row.cells) == 1 and _BRACKETED.fullmatch(row.cells[0])]
+    if len(headings) < 2 or headings[0]:
+        return None
+    at = headings[-1] + 1
+    return at if are_names(rows[at].cells[: extent(rows[at].cells)]) and _verdict(rows, at) == "header" else None
+
+
 def _header_below_small_tables(rows: Sequence[Row], width: int) -> int | None:
     """A weather service describes its station in two or more tables of a row or two, with a blank row after each."""
     starts = [0, *(at for at in range(min(len(rows), _MOST_TITLES)) if has_gap_above(rows, at))]
@@ -184,6 +194,7 @@ def _header_that_names_the_dates(rows: Sequence[Row], width: int) -> int | None:
 _HEADER_RULES = (
     _header_over_a_rule,
     _header_over_units,
+    _header_below_bracketed_settings,
     _header_below_small_tables,
     _header_below_one_record,
     _header_below_a_row_of_facts,

@@ -15,7 +15,7 @@ from forebay.formats.left_out import TOTALS, LeftOut
 from forebay.formats.table.aggregates import aggregate_line
 from forebay.formats.table.audit import MOST_HEADINGS, Audit
 from forebay.formats.table.cells import is_value
-from forebay.formats.table.claims import Claim, claim_of, unlabelled_claim
+from forebay.formats.table.claims import Claim, claim_of, keyless_claim, unlabelled_claim
 from forebay.formats.table.labels import Label, is_result, label_of, labelled_rows
 from forebay.formats.table.rows import Row, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import bare_rows
@@ -125,6 +125,7 @@ def _claims_of_rows(batch: Batch, last: bool, unlabelled: bool) -> Iterator[tupl
             final = last and at == count - 1
             nameless = unlabelled or (final and not rows[at].cells[0].strip())
             claim = claim_of(rows[at], near) or (unlabelled_claim(rows[at], near) if nameless else None)
+            claim = claim or (keyless_claim(rows[at], near) if final else None)
             closing = last and at >= count - _LAST_ROWS
             if claim and (labelled or _may_stand_alone(claim, closing)) and (final or not _is_a_record(claim)):
                 labelled = True

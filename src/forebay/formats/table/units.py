@@ -12,7 +12,7 @@ _WORD = (
     r"(?i:usd|eur|gbp|chf|jpy|pcs|pct|percent|prozent|anzahl|stück|number|counts?|index|deg(?:rees?)?[ _]?[cfkne]?"
     r"|degrees_\w+|celsius|fahrenheit|kelvin|volts?|amps?|watts?|(?:kilo|centi|milli)?(?:met(?:er|re)|gram|lit(?:er|re))s?"
     r"|sec(?:onds?)?|min(?:utes?)?|hours?|days?|months?|years?|persons|dollars|euros|percentage|tonnes|thousands?|millions?|knots|unitless"
-    r"|ts|rn|utc|avg|smp|tot|max|std"
+    r"|\d\d?[sdn]|ts|rn|utc|avg|smp|tot|max|std"
     r"|string|text|(?:var)?char|(?:big|small|u)?int(?:eger)?\d*|long|float\d*|double|decimal|numeric|bool(?:ean)?"
     r"|date|time|datetime|timestamp|(?:yy|mm|dd|hh|tt|jj|ss|[-/.: T]){5,})"
 )

@@ -55,10 +55,11 @@ def lack_a_name(data: pa.RecordBatch, rows: NDArray[np.intp]) -> NDArray[np.intp
 
 
 def opening_claim(batch: Batch, marks: str) -> Claim | None:
-    """A first row without a name, or called `All …`, that is large enough to be the total."""
+    """A first row that is large enough to be the total, and has no name, `All …`, or a word for its date."""
     if batch.data.num_rows < 3 or batch.data.num_columns < 2:
         return None
     whole = label_of(batch.data.column(0)[0].as_py() or "") is Label.HINT
+    whole = whole or [kind(cell or "") for cell in batch.data.column(0)[:3].to_pylist()] == ["word", "date", "date"]
     if not whole and not len(lack_a_name(batch.data[:3], np.zeros(1, np.intp))):
         return None
     row, below = rows_of(batch, 0, 2)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 from forebay.formats.table.cells import Cells, column_of, kind
 
@@ -25,17 +26,24 @@ _NAMES = frozenset(
 )
 
 
-def may_be_a_record(row: Cells, below: Sequence[Cells]) -> bool:
-    """Whether no cell has a word that headers use, and each is spelt like the cells under it.
+def first_row_of_words(row: Cells, below: Sequence[Cells]) -> Literal["header", "unsure", "data"]:
+    """A row that is spelt like the rows under it, and has no word that headers use, may be a record.
 
     Programs write their headers in lower case, above values in any. So lower case needs a further sign.
     """
-    if len(below) < _FEWEST_ROWS or any(_NAMES.intersection(re.findall(r"[^\W\d_]+", cell.lower())) for cell in row):
-        return False
-    columns = [[cell for cell in column_of(below, at) if cell.strip()] for at in range(len(row))]
-    if not all(_is_spelt_like(cell, column) for cell, column in zip(row, columns, strict=True)):
-        return False
-    return any(cell != cell.lower() for cell in row) or _opens_a_sorted_list(row[0], columns[0])
+    if len(below) < _FEWEST_ROWS or not all(_is_spelt_like(cell, _column(below, at)) for at, cell in enumerate(row)):
+        return "header"
+    firsts = _column(below, 0)
+    is_sorted = _opens_a_sorted_list(row[0], firsts)
+    if is_sorted and row[0].isupper() and set(map(len, firsts)) == {len(row[0])}:
+        return "data"  # It is the first of a list of codes.
+    if any(_NAMES.intersection(re.findall(r"[^\W\d_]+", cell.lower())) for cell in row):
+        return "header"
+    return "unsure" if is_sorted or any(cell != cell.lower() for cell in row) else "header"
+
+
+def _column(rows: Sequence[Cells], at: int) -> list[str]:
+    return [cell for cell in column_of(rows, at) if cell.strip()]
 
 
 def _is_spelt_like(cell: str, column: Cells) -> bool:
