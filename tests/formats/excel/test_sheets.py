@@ -1,5 +1,8 @@
 """Which sheets are read, and where their tables are."""
 
+import io
+import zipfile
+
 import pytest
 
 from forebay.errors import BadFile
@@ -174,3 +177,11 @@ def test_a_tag_that_runs_into_the_next_is_damage():
     rows = '<row r="1"></row><row r="2"><c r="A2"><v>1</v></c><c r="B2"><v 2</v></c></row>'
     with pytest.raises(BadFile, match="damaged"):
         Read(raw_xlsx(rows))
+
+
+@pytest.mark.parametrize("record", [b"\6" + b"\xff" * 7 + b"\1", b"\6\x7f", b"\6\x0e" + bytes(8) + b"\2\0\0\0a\0"])
+def test_a_length_that_runs_past_the_end_is_damage(record):
+    archive = zipfile.ZipFile(io.BytesIO(xlsb(S=[["a"]])))
+    parts = {name: archive.read(name) for name in archive.namelist()}
+    with pytest.raises(BadFile, match="runs past the end"):
+        Read(zipped(parts | {"xl/0.bin": record + parts["xl/0.bin"]}))

@@ -16,6 +16,7 @@ _ROW, _SHARED_STRING, _FORMAT, _STYLE, _RICH_CELL = 0, 19, 44, 47, 62
 _END_OF_CELLS, _BOOK_PROPERTIES, _SHEET, _MERGE, _CELL_STYLES = 146, 153, 156, 176, 617
 _SHORT = range(12, 19)  # The cells 1 to 7 without their column, which is the next one
 _STRINGS_AT_ONCE = 2_000
+_LONGEST_RECORD = (1 << 28) - 1  # A size has at most four bytes
 
 
 def read_xlsb(package: Package, book: Book) -> None:
@@ -43,11 +44,15 @@ def _records(part: IO[bytes]) -> Iterator[tuple[int, bytes]]:
 
     while byte := read(1):
         record = number(byte)
-        yield record, read(number(read(1)))
+        if (size := number(read(1))) > _LONGEST_RECORD or len(data := read(size)) < size:
+            raise ValueError("a record runs past the end of its part")
+        yield record, data
 
 
 def _string(data: bytes, start: int) -> str:
     (length,) = struct.unpack_from("<i", data, start)  # -1 for no string
+    if start + 4 + 2 * length > len(data):
+        raise ValueError("a string runs past the end of its record")
     return data[start + 4 : start + 4 + 2 * max(length, 0)].decode("utf-16-le")
 
 
