@@ -61,6 +61,9 @@ class SftpFile(io.RawIOBase):
     async def _read_block(self, start: int, size: int) -> bytes:
         """A server may answer with less than was asked."""
         data = b""
-        while len(data) < size and (more := await self._handle.read(size - len(data), start + len(data))):
+        while len(data) < size:
+            more: bytes = await self._handle.read(size - len(data), start + len(data))
+            if not more:
+                break
             data += more
         return data

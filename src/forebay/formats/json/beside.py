@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from forebay.arrays.buffers import Vector
 from forebay.errors import BadFile
 from forebay.formats.json.columns import Columns, json_batch
 from forebay.formats.json.exact import ParsedRecords
@@ -66,8 +67,9 @@ class Beside:
             for key, nodes in self._members.items()
         ]
         readers = [partial(self._read, nodes) for nodes in members]
-        own = batch.absent or [partial(np.zeros, len(numbers), bool)] * batch.data.num_columns
-        absent = [*own, *(partial(np.equal, nodes, ABSENT) for nodes in members)]
+        # Records that are arrays have every column.
+        own = batch.absent or [partial(_are_absent, np.zeros_like(numbers))] * batch.data.num_columns
+        absent = [*own, *(partial(_are_absent, nodes) for nodes in members)]
         columns = [*batch.data.columns, *(read(pa.null()) for read in readers)]
         data = json_batch([*batch.data.schema.names, *names], columns, len(numbers))
         return replace(batch, data=data, as_written=[*batch.as_written, *readers], absent=absent)
@@ -80,3 +82,8 @@ class Beside:
     def _read(self, nodes: Nodes, wanted: pa.DataType) -> pa.Array:
         distinct, places = np.unique(nodes, return_inverse=True)
         return Columns(self._tree).of(distinct, wanted).take(places)
+
+
+def _are_absent(nodes: Nodes) -> Vector:
+    absent: Vector = nodes == ABSENT
+    return absent

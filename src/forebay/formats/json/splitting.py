@@ -154,8 +154,8 @@ def _bits(flags: NDArray[np.bool_]) -> Bits:
 
 def _next(bits: Bits) -> Bits:
     """Set for the byte after each that is set."""
-    moved = bits << 1
-    moved[1:] |= bits[:-1] >> 63
+    moved = bits << np.uint64(1)
+    moved[1:] |= bits[:-1] >> np.uint64(63)
     return moved
 
 
