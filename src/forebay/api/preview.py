@@ -244,8 +244,8 @@ def _opened(file: FileOrUrl, settings: dict[str, Any]) -> Iterator[OpenedFile]:
 @contextmanager
 def unpacked(project: Project, settings: Pipeline, name: str, local_path: str) -> Iterator[Unpacked]:
     """Without the checksum files and manifests inside it, which are never data, unless it holds nothing else."""
-    control = settings.control
-    selector = Selector(checksum=control.checksum, manifest=control.manifest and control.manifest.pattern)
+    manifest = settings.control.manifest
+    selector = Selector(checksum=settings.control.checksum, manifest=manifest.pattern if manifest else None)
     with tempfile.TemporaryDirectory(prefix="forebay-") as scratch:
         inside = unpack_with(settings, project.folder, Content.at(local_path), name, scratch)
         data = [member for member in inside.members if not (member.name and selector.is_control(tidy(member.name)))]
