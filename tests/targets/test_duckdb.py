@@ -12,7 +12,8 @@ import pytest
 
 from forebay.errors import BadFile, Misconfigured, Transient
 from forebay.model import Column, Contract, Head
-from forebay.targets.duckdb.sizing import plan_for
+from forebay.targets.duckdb.database_file import shared
+from forebay.targets.duckdb.sizing import megabytes_for_closing, plan_for
 from forebay.targets.duckdb.target import DuckDBSession, DuckDBTarget
 from forebay.targets.target import Stretch
 from forebay.testing.commits import contract_of, load, prepare, stored
@@ -294,3 +295,21 @@ def test_groups_of_different_sizes_share_a_table(connect):
         load(target, "t", {"id": range(120_000, 130_000)})
         assert unread.read_all().num_rows == 120_000
         assert sorted(target.scan("t").read_all()["id"].to_pylist()) == list(range(130_000))
+
+
+@pytest.mark.parametrize("megabytes", [64, 1], ids=["enough", "too little"])
+def test_closing_with_little_memory_leaves_every_row_in_the_file_itself(connect, path, megabytes):
+    with connect() as target:
+        load(target, "t", {"id": range(50_000)})
+        assert path.with_suffix(".duckdb.wal").exists()
+        shared(str(path)).closing_megabytes = megabytes
+    assert [each.name for each in path.parent.iterdir()] == [path.name]
+    with connect() as target:
+        assert target.scan("t").read_all().num_rows == 50_000
+
+
+def test_only_a_commit_of_very_many_files_limits_the_memory_for_closing(connect):
+    with connect() as target:
+        commit = prepare(target, "t", {"id": [1]})
+    assert megabytes_for_closing(commit) == 0
+    assert 0 < megabytes_for_closing(replace(commit, receipts=[*commit.receipts] * 10_000)) < plan_for(commit).megabytes

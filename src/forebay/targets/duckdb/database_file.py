@@ -57,6 +57,8 @@ class DatabaseFile:
         self._results: weakref.WeakSet[Result] = weakref.WeakSet()
         self._users: list[int] = []  # A thread's id for each `use` in progress
         self._asides = 0
+        self._memory = ""  # The limit that it was opened with
+        self.closing_megabytes = 0  # If set, the checkpoint at its next closing is first tried with so little memory
 
     @contextmanager
     def use(self, holder: object, row_group: int, patience: float, memory: str) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -168,6 +170,7 @@ class DatabaseFile:
             raise
         attached = database.execute(f"FROM duckdb_databases() WHERE database_name = '{CATALOG}'").fetchall()
         self._database, self._row_group, self._identity = database, row_group, self._file_id() if attached else None
+        self._memory = memory
         return database
 
     def _create(self, database: duckdb.DuckDBPyConnection) -> None:
@@ -190,10 +193,18 @@ class DatabaseFile:
 
     def _close(self) -> None:
         database, self._database = self._database, None
-        if database is not None:
-            for result in list(self._results):
-                result.park()
-            database.close()
+        megabytes, self.closing_megabytes = self.closing_megabytes, 0
+        if database is None:
+            return
+        for result in list(self._results):
+            result.park()
+        has_failed = megabytes and not _checkpoint(database, megabytes)
+        database.close()
+        if has_failed and self._identity == self._file_id():
+            # The commits are safe in the log beside the file. Closing once more moves them in, with the usual memory.
+            with suppress(duckdb.Error, OSError, Transient):
+                self._open(self._row_group, self._memory)
+                self._close()
 
 
 class Result:
@@ -235,3 +246,11 @@ def _attach(database: duckdb.DuckDBPyConnection, path: str, row_group: int) -> N
     quoted = path.replace("'", "''")
     mode = f"ROW_GROUP_SIZE {row_group}" if row_group else "READ_ONLY"
     database.execute(f"ATTACH '{quoted}' AS {CATALOG} (TYPE duckdb, {mode})")
+
+
+def _checkpoint(database: duckdb.DuckDBPyConnection, megabytes: int) -> bool:
+    try:
+        database.execute(f"SET memory_limit = '{megabytes}MB'; CHECKPOINT {CATALOG}")
+    except duckdb.Error:
+        return False
+    return True

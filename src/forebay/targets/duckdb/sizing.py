@@ -11,6 +11,7 @@ from forebay.targets.target import Commit
 GROUP_BYTES = 32 << 20  # Of input. DuckDB holds each group whole, and several copies of the last ones.
 _VECTOR = 2048  # A group is a multiple of this many rows
 _WIDE = 200  # Columns
+MANY_RECEIPTS = 8192
 
 
 class Sizing(NamedTuple):
@@ -34,6 +35,11 @@ def plan_for(commit: Commit) -> Sizing:
         return Sizing(_VECTOR, rows <= 2 * _VECTOR, 72 + CORES * max(48, columns // 16))
     # Each thread fills one row group, and holds a few blocks of 256 KB open for every column.
     return Sizing(row_group, ordered, 72 + CORES * max(24, columns))
+
+
+def megabytes_for_closing(commit: Commit) -> int:
+    """0 for no special limit. Closing merges small groups of receipts, and would keep every block that it touches."""
+    return 24 + CORES * max(12, len(commit.contract.columns)) if len(commit.receipts) >= MANY_RECEIPTS else 0
 
 
 def megabytes_for_deleting(rows: int) -> int:
