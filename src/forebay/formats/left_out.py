@@ -15,6 +15,7 @@ Kind = tuple[str, str]
 ABOVE: Kind = ("a line above the table", "lines above the table")
 BLANK: Kind = ("a blank row", "blank rows")
 HEADER_AGAIN: Kind = ("a repeated header", "repeated headers")
+TITLE_AGAIN: Kind = ("a repeated title", "repeated titles")
 UNITS: Kind = ("a row of units", "rows of units")
 DESCRIPTIONS: Kind = ("a row that describes the columns", "rows that describe the columns")
 RULE: Kind = ("a ruled line", "ruled lines")

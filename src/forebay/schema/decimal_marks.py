@@ -18,12 +18,14 @@ from forebay.schema.reading import Clues, ColumnReading
 _MARK_BY_DELIMITER = {",": ".", ";": ","}
 _WRITTEN_BY_PROGRAMS = ("apache_log", "avro", "excel", "hive_text", "json", "orc", "parquet", "xml")
 _WITH_COMMAS_FOR_THOUSANDS = {"$", "£", "¥", "￥", "円", "₩", "원", "₹", BACKSLASH}
+_DIGITS_OF_AN_ID = 4
 _TWO_WAYS = re.compile("-?9{1,3}([.,])999")
 
 
 def clues_in(cells: pa.Array, reading: ColumnReading) -> Clues:
     if reading.proofs:
-        return Clues()  # A proof needs no clues.
+        may_be_lists = reading.proofs == (",",) and min(reading.whole, reading.scale) >= _DIGITS_OF_AN_ID
+        return Clues(like_lists=may_be_lists and _are_ids(shapes_of(cells)[0]))  # Any other proof needs no clues.
     if not reading.styled:
         return Clues(bare_digits=reading.whole)
     shapes, shape_of = shapes_of(cells)
@@ -33,6 +35,12 @@ def clues_in(cells: pa.Array, reading: ColumnReading) -> Clues:
     last_bytes = data.take(offsets[1:][np.array([*map(bool, marked), False]).take(shape_of)] - 1)
     marks = frozenset(each[1] for each in marked if each)
     return Clues(max(bare, default=0), marks, bool((last_bytes == ord("0")).any()))
+
+
+def _are_ids(shapes: list[str]) -> bool:
+    """Whether there are long whole numbers, and each cell with a comma is two such: `245008,676004`."""
+    bare = {shape for shape in shapes if "," not in shape}
+    return all(set(shape.split(",")) <= bare for shape in shapes)
 
 
 def delimiter_mark(dialect: Mapping[str, Any]) -> str | None:

@@ -62,10 +62,12 @@ class Clues(NamedTuple):
     bare_digits: int = 0  # Of the longest number that has no mark
     marks: frozenset[str] = frozenset()  # Of the numbers that have two readings
     ends_in_zero: bool = False  # Whether one of those does
+    like_lists: bool = False  # Whether its commas stand between two numbers like the column's others
 
     def with_more(self, more: Clues) -> Clues:
         bare_digits = max(self.bare_digits, more.bare_digits)
-        return Clues(bare_digits, self.marks | more.marks, self.ends_in_zero or more.ends_in_zero)
+        ends_in_zero, like_lists = self.ends_in_zero or more.ends_in_zero, self.like_lists or more.like_lists
+        return Clues(bare_digits, self.marks | more.marks, ends_in_zero, like_lists)
 
 
 class Way(NamedTuple):

@@ -92,7 +92,8 @@ class Styles:
     def _may_hold_lists(self, tally: ColumnEvidence) -> bool:
         """Between commas, and beside columns with decimal points, `1,5` is as likely to be a list as a number."""
         new_with_commas = tally.open and tally.proofs == [","] and not tally.units.seen
-        return new_with_commas and delimiter_mark(self._dialect) == "." and "." in self._in_file
+        beside_points = delimiter_mark(self._dialect) == "." and "." in self._in_file
+        return new_with_commas and (beside_points or tally.clues.like_lists)
 
     def _unless_saved_again(self, mark: Style) -> Style:
         """A file that was saved again in another country has a new delimiter, and then most likely a new mark too."""

@@ -72,6 +72,22 @@ TABLES = {
         ROWS,
     ),
     "two readings that failed": ("well,od,ct\nA1,1.5,2.5\nA2,1.5,2.5\nA3,1.5,2.5\nA4,Overflow,Low\n", [2, 3, 4, 5]),
+    "numbered columns": (f"land,n,m\n(1),(2),(3)\n{LANDS}", [3, 4, 5, 6, 7]),
+    "a record that counts": ("a,b,c\n1,2,3\n4,5,6\n7,8,9\n7,8,9\n", [2, 3, 4, 5]),
+    "tags": (f"land,n,m\n#country+name,#affected,#inneed\n{LANDS}", [3, 4, 5, 6, 7]),
+    "words with no date under the header": (f"date,text,ref,sum\n,Inwards,Outwards,\n{FEES}", [3, 4, 5, 6, 7]),
+    "channels above units": ("x-axis,1,2,4\nsecond,Volt,Volt,Volt\n1.5,2.5,3.5,4.5\n1.6,2.5,3.5,4.5\n", [3, 4]),
+    "a title on each page": (f"Stock,,\nland,n,m\n{LANDS}" * 2, [3, 4, 5, 6, 7, 10, 11, 12, 13, 14]),
+    "a short title on each page": (f"Stock\nland,n,m\n{LANDS}" * 2, [3, 4, 5, 6, 7, 10, 11, 12, 13, 14]),
+    "dates as headings": ("text,ref,sum\n2031-03-01,,\nTea,a,1.50\n2031-03-02,,\nJam,b,2.50\n", [3, 5]),
+    "a total above a ranking": ("page,by,n\nTotal,,99\na,x,9\nb,x,8\nc,x,7\nd,x,6\ne,x,5\nf,x,\n", [3, 4, 5, 6, 7, 8]),
+    "labels in cells": (f"land,n,m\n{LANDS}Count: 5,Sum: 5898,\n", ROWS),
+    "a legend": (f"land,n,m\n{LANDS}\n..,not known,\n", ROWS),
+    "a time of printing": (f"land,n,m\n{LANDS}\n2031-03-31 10:00,,\n", ROWS),
+    "a date beside a page number": (STATEMENT + "\n2031-03-31,,,Page 1 of 1\n", ROWS),
+    "a source in Japanese": (f"land,n,m\n{LANDS}※速報値,,\n", ROWS),
+    "a comment at the end": (f"land,n,m\n{LANDS}# made by hand\n", ROWS),
+    "an empty statement": ("date,text,sum\nNo transactions for this period,,\n", []),
     "the world": ("land,n\nAland,10\nWorld,30\nZland,20\n", [2, 4]),
     "a world of more than these": (f"land,n,m\n{LANDS}World,9000,200\n", [*ROWS, 7]),
     "a country above its regions": (f"land,n,m\nUtopia,5898,99\n{LANDS}", [3, 4, 5, 6, 7]),
@@ -91,6 +107,13 @@ def test_only_the_records_are_rows(content, lines):
     assert (found.lines, found.rejects) == (lines, [])
 
 
+@pytest.mark.parametrize("header", ["day,text,sum", '"day,text,sum"'])
+def test_lines_that_are_quoted_whole(header):
+    found = read(f'{header}\n"2031-03-01,Fee,""1,200.50"""\n2031-03-02,Tax,4.00\n')
+    assert found.table == (["day", "text", "sum"], [["2031-03-01", "Fee", "1,200.50"], ["2031-03-02", "Tax", "4.00"]])
+    assert read('address\n"1 High St, Ayr, UK"\n"2 Low St, Ely, UK"\n').rows[0] == ["1 High St, Ayr, UK"]
+
+
 def test_a_title_above_each_header_is_a_section():
     found = read("\n".join(WARD.format(number) for number in (1, 2)))
     assert [row[-1] for row in found.rows] == ["Ward 1"] * 3 + ["Ward 2"] * 3
@@ -101,7 +124,7 @@ def test_the_heading_of_an_empty_section_goes_with_its_total():
     assert found.lines == [3, 4]
 
 
-@pytest.mark.parametrize("row", ["Opened,Kind,Kind,Price", "Available funds,25.84,,"])
+@pytest.mark.parametrize("row", ["Opened,Kind,Kind,Price", "Available funds,25.84,,", ",Account: 2 Sales,,"])
 def test_a_row_that_is_unlike_all_records_is_bad(row):
     content = f"{STATEMENT}{FEES}{row}\n{FEES}"
     (reject,) = read(content).rejects
@@ -123,6 +146,7 @@ def test_a_row_of_a_series_with_a_word_for_its_date_is_bad():
             STATEMENT.replace(",4.00", ",x,4.00").replace("sum", "by,sum") + ",Fees so far,,,7.00\n",
             r"line 7.*no date.*skip_footer",
         ),
+        ("# Start: 1\nday,revenue\n\n# Start: 1\nday,buyers\n", "line 5: Another table"),
         ("Ann,Ayr\nBob,Ely\nCy,Rye\nDi,Oban\n", "header or the first row"),
         ("AD,Andorra\nFR,France\nBE,Belgium\nIT,Italy\n", "header or the first row"),
         ("\n".join("ash beech cedar elm fir larch oak pine yew".split()), "header or the first row"),  # noqa: SIM905

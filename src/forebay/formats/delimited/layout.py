@@ -32,7 +32,7 @@ class RowLayout:
     repeats: Sequence[Sequence[str]] = ()  # The rows of a header that has several, as they would come again
     framed: bool = False  # The header is underlined, and cells are filled up with spaces
     margin: int = 0  # 1 if each line of a frame starts with a bar
-    title: Row | None = None  # As in `Top`
+    titles: Sequence[Row] = ()  # As in `Top`
 
     @property
     def columns(self) -> list[str]:
@@ -88,7 +88,7 @@ def lay_out(
         repeats=repeats if len(repeats) > 1 else (),
         framed=framed,
         margin=margin,
-        title=top.title,
+        titles=top.titles,
     )
 
 

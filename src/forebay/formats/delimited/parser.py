@@ -9,7 +9,7 @@ from dataclasses import replace
 from forebay.errors import Misconfigured
 from forebay.formats.delimited.frames import unframed
 from forebay.formats.delimited.layout import lay_out
-from forebay.formats.delimited.preamble import comment_lines, refuse_a_table_below
+from forebay.formats.delimited.preamble import comment_lines, refuse_a_table_below, refuse_tables_under_comments
 from forebay.formats.delimited.reader import read_batches
 from forebay.formats.delimited.records import MOST_CELLS, line_end
 from forebay.formats.delimited.same_header import read_together
@@ -36,6 +36,8 @@ class DelimitedParser(Parser):
         self._opening = opening = Opening(document)
         sample, options = _below_skipped_lines(opening, document)
         refuse_other_text(sample.text, sample.start, options)
+        if options.header_rows is None:
+            refuse_tables_under_comments(sample)
         dialect, records = sniff(sample, options, document.usual)
         dialect = replace(dialect, most_cells=sample.most_cells)
         if records and len(records[0].cells) > sample.most_cells:
@@ -73,8 +75,8 @@ class DelimitedParser(Parser):
     def batches(self) -> Iterator[Batch]:
         left_out = self._layout.leave_out(LeftOut())
         options = self.document.options
-        ending, title = Ending(options, left_out), self._layout.title
-        batches = data_only(self._read(ending, left_out), self._read_again, self.document, left_out, title=title)
+        ending, titles = Ending(options, left_out), self._layout.titles
+        batches = data_only(self._read(ending, left_out), self._read_again, self.document, left_out, titles=titles)
         names = self._layout.table_names
         for batch in ending.checked(batches, names or self._layout.columns, names is not None):
             if names and batch.data.num_columns > len(names):

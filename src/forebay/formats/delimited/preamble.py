@@ -7,10 +7,16 @@ from collections import Counter
 
 from forebay.errors import BadFile
 from forebay.formats.delimited.sniff import COMMON, TextSample
+from forebay.formats.table.cells import are_names
 from forebay.formats.table.header import judge
+from forebay.formats.table.rows import Row
+from forebay.formats.table.stacked import another_table
 
 _MANY = 20  # Fewer are found to be titles, and the last of them may be the header
 _COMMENTS = re.compile(r"(?:(?://|/\*|[%!*])[^\r\n]*+(?:\r\n?|\n))++(?=[^\r\n]*\w)")
+_COMMENTED_TABLE = re.compile(
+    r"(?:#.*\s*)++(?P<first>[^\r\n]+)\r?\n(?:[^#\s].*\n)*+\s++(?:#.*\s*)++(?P<second>[^\r\n]+)"
+)
 _ROWS_OF_A_TABLE = 10
 
 
@@ -24,6 +30,15 @@ def comment_lines(text: str) -> int:
     mark = max(COMMON, key=below.count)
     are_rows = sum(mark in line for line in lines) * 2 > len(lines) or lines[-1].count(mark) == below.count(mark)
     return len(lines) if mark in below and not are_rows else 0
+
+
+def refuse_tables_under_comments(sample: TextSample) -> None:
+    """Analytics tools put several tables in a file, each below a blank line and comments of its own."""
+    found = _COMMENTED_TABLE.match(sample.text, sample.start)
+    if not found or found["first"] == found["second"]:
+        return
+    if "," in found["first"] and len(names := found["second"].split(",")) > 1 and are_names(names):
+        raise another_table(Row(sample.line + sample.text.count("\n", sample.start, found.start("second")), names))
 
 
 def refuse_a_table_below(sample: TextSample) -> None:

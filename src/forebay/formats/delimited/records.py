@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 UNCLOSED = 'A quote opens a cell and is never closed. If quotes are part of the values, set format.quote: "".'
@@ -26,6 +26,7 @@ class TextDialect:
     escape: str = ""
     quoting: bool = True  # The file quotes its cells: spaces round the quotes are padding, and a stray quote is a fault
     aligned: bool = False  # A run of spaces is one delimiter
+    wrapped: bool = False  # A spreadsheet has taken each line for one cell, and put it in quotes
     most_cells: int = MOST_CELLS  # The rest of a longer line is left in one cell, which bounds time and memory
 
 
@@ -59,8 +60,15 @@ def scan(text: str, dialect: TextDialect, line: int = 1, start: int = 0) -> Iter
         else:
             cells = re.split(" +", first.strip(" "), maxsplit=most) if dialect.aligned else first.split(delimiter, most)
             record = Record(line, start, match.end(), cells)
-        yield record
+        is_wrapped = dialect.wrapped and len(record.cells) == len(record.quoted) == 1
+        yield _unwrapped(record, grammar) if is_wrapped else record
         line, start = line + 1, record.end
+
+
+def _unwrapped(record: Record, grammar: _Grammar) -> Record:
+    (text,) = record.cells
+    inner = grammar.record(text, 0, record.line)
+    return record if inner.fault or inner.end < len(text) else replace(record, cells=inner.cells, quoted=inner.quoted)
 
 
 def with_paired_quotes(written: str, dialect: TextDialect) -> list[str] | None:

@@ -21,6 +21,7 @@ _COMMENTS = re.compile(r"(?:#[^\r\n]*+[\r\n]++(?=.)|[\r\n]++)*+")
 _LOOK_AHEAD = 64 << 10
 _MARKS = r"[|~^;:#*@$!,\t]"
 _RUN = re.compile(rf"{_MARKS}{{2,6}}")
+_WHOLE_LINE = re.compile(r"^q+\n", re.MULTILINE)  # Where `q` stands for quoted text
 _QUOTED = re.compile(r'"[^"]*"')
 # What is left in a cell when the line was split in the wrong place. A comma in prose or in a number is no such sign.
 _DEBRIS = re.compile(r'[\t|"]|;(?! )|,(?! )|^[~^]|[~^]$')
@@ -123,7 +124,7 @@ def sniff(sample: TextSample, options: FormatOptions, usual: Mapping[str, Any]) 
     unspaced = delimiter.strip(" ") not in ("", delimiter) and (
         not trial.faults or delimiter.strip(" ") + quote in sample.text
     )
-    if trial.quoted or not quote or unspaced:
+    if trial.quoted or not quote or unspaced or trial.dialect.wrapped:
         return trial.dialect, trial.all
     dialect = replace(trial.dialect, quoting=False)
     return dialect, sample.records(dialect) if trial.faults else trial.all
@@ -139,6 +140,8 @@ def _best(sample: TextSample, given: TextDialect, options: FormatOptions, usual:
     if (plain := plain_delimiter(lines.partition("\n")[0])) and (trial := tried(plain)).sound == 1:
         return trial
     bare = _QUOTED.sub("q", lines)
+    if wrapped := _wrapped(sample, given, bare):
+        return wrapped
     runs = [run for run in _runs(bare, usual) if not given.quote or given.quote not in run]
     for run in runs:
         if _is_a_delimiter(trial := tried(run)):
@@ -152,6 +155,14 @@ def _best(sample: TextSample, given: TextDialect, options: FormatOptions, usual:
     if best and not _is_one_column(best):
         return _with_padding(sample, best, options)
     return tried(_idle_delimiter(bare, usual))
+
+
+def _wrapped(sample: TextSample, given: TextDialect, bare: str) -> _DialectTrial | None:
+    """The table inside lines that are quoted whole, if it has a header and is even throughout."""
+    if given.quote != '"' or not _WHOLE_LINE.search(bare):
+        return None
+    trials = (_DialectTrial(sample, replace(given, delimiter=mark, wrapped=True)) for mark in ",;")
+    return next((each for each in trials if each.sound == 1 and each.width > 2 and each.verdict() == "header"), None)
 
 
 def _runs(bare: str, usual: Mapping[str, Any]) -> Iterator[str]:

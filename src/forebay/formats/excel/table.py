@@ -37,7 +37,7 @@ class SheetTable:
         self.skipped = 0
         self.notes: list[str] = []
         self._repeats: list[list[str]] = []
-        self._title: Row | None = None
+        self._titles: Sequence[Row] = ()
         self._columns: list[tuple[int | None, SheetColumn]] = []  # Each with its position in the grid, if it has one
         self._sections: pa.Array | None = None  # The headings over each row of data, if the table has any
         self.rows = NO_ROWS  # Those of the grid that are data
@@ -114,7 +114,7 @@ class SheetTable:
             by_position = dict(zip(seen.tolist(), names, strict=False))
             return [by_position.get(at, "") for at in range(len(grid.columns))]
 
-        self.skipped, self._title = top.skipped, top.title
+        self.skipped, self._titles = top.skipped, top.titles
         top.leave_out(self._left_out)
         lines = grid.lines[rows][grid.lines[rows] > top.skipped]
         for at in np.flatnonzero(np.diff(lines) > 1).tolist():
@@ -128,7 +128,7 @@ class SheetTable:
     def _data_rows(self, body: Vector) -> Vector:
         first, again = self._texts(body, self._left_out), lambda: self._texts(body, LeftOut())
         kept, sections = [], []
-        for batch in data_only(first, again, self._document, self._left_out, self._grid.bold, self._title):
+        for batch in data_only(first, again, self._document, self._left_out, self._grid.bold, self._titles):
             for reject in batch.rejects:
                 raise BadFile(reject.reason, reject.line)
             kept.append(batch.lines.to_numpy())

@@ -4,7 +4,8 @@
 footnotes out of the batches below.
 """
 
-from forebay.formats.table.body import data_only, without_repeats
+from forebay.formats.table.body import data_only
+from forebay.formats.table.pages import without_repeats
 from forebay.formats.table.rows import Row
 from forebay.formats.table.sections import SECTION
 from forebay.formats.table.top import SAMPLE_ROWS, Top, find_top

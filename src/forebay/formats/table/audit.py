@@ -11,7 +11,7 @@ from forebay.errors import BadFile
 from forebay.formats.table.claims import Claim
 from forebay.formats.table.derived import is_their_mean, is_their_result
 from forebay.formats.table.labels import Label, is_result, label_of
-from forebay.formats.table.tally import NOTHING, Fit, RunningSums, exceeds, exceeds_the_sums, fit, sum_of
+from forebay.formats.table.tally import NOTHING, Fit, RunningSums, exceeds, exceeds_the_sums, fit, reaches_a_sum, sum_of
 
 _SETTING = "Set format.totals to keep to load such rows, or to drop to leave them out."
 _OFTEN = 100  # A label that has failed to add up this often is a name or a category, and is no longer looked into
@@ -43,6 +43,7 @@ class Audit:
     def __init__(self, names: Sequence[str], marks: str, drop: bool) -> None:
         self._names, self._marks, self._drop = names, marks, drop
         self.ends_a_ranking = False  # If so, a record as large as the last row would have stood at the top
+        self.opens_a_ranking = False  # If so, a total on top may count rows that are too small to be listed
         self._levels = [NOTHING]  # The data since the last subtotal of each level. The last is since the top
         self._sections: list[RunningSums] = []  # The data since each heading that a total may yet close
         self._closed: set[int] = set()  # The positions of those that have had a total, which are the first to go
@@ -116,7 +117,10 @@ class Audit:
             # It was counted as data until now.
             self._levels = [level + run for level in self._before_heading]
         elif claim and claim.is_explicit and claim.figures and run.rows and not self._before_heading[-1].rows:
-            self._first_row = self._mismatch(claim, run, "below")
+            if self.opens_a_ranking and reaches_a_sum(claim.figures, run, self._marks):
+                self._sure.append(claim.line)
+            else:
+                self._first_row = self._mismatch(claim, run, "below")
 
     def _close_block(self, last: bool) -> None:
         block, self._block = self._block, []

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from forebay.arrays.buffers import flags
 from forebay.errors import BadFile
-from forebay.formats.left_out import FOOTNOTE, HEADER_AGAIN, PAGE, ROW_COUNT, RULE, UNITS, LeftOut
+from forebay.formats.left_out import FOOTNOTE, PAGE, ROW_COUNT, RULE, UNITS, LeftOut
 from forebay.formats.parser import Document
 from forebay.formats.table.balances import Balances
 from forebay.formats.table.cells import ROWS_COMPARED, filled, is_rule, kind_of_column
-from forebay.formats.table.footnotes import first_note, may_be_a_note, stated_count
+from forebay.formats.table.footnotes import PAGE_NUMBER, first_note, may_be_a_note, stated_count
+from forebay.formats.table.pages import without_titles
 from forebay.formats.table.pairs import first_of_a_summary, first_pair, is_pair
 from forebay.formats.table.rows import Row, concatenated, empty_cells, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import SECTION, bare_rows, with_sections
@@ -30,7 +31,6 @@ from forebay.model.options import FormatOptions
 
 _MOST_NOTES = 500
 _SMALL_BYTES = 256 << 10
-_PAGE_NUMBER = r"^ *(page|seite|p[aá]gina|sida|strona) \d+ ?(of|von|sur|de|di|van|av|z|/) ?\d+ *$"
 _NUMBERED_TEXT = re.compile(r'(\d\d?)[,;\t]"((?:(?!"[,;\t]").)*\.)"')
 _MOST_CELLS = 200_000
 
@@ -41,21 +41,21 @@ def data_only(
     document: Document,
     left_out: LeftOut,
     bold: Container[int] = (),
-    title: Row | None = None,
+    titles: Sequence[Row] = (),
 ) -> Iterator[Batch]:
     """The batches without totals, balances, ruled lines and notes, be they rows or rejects. Columns must be strings.
 
     Rows can go from anywhere, so `lines` says which are left. `again` gives the same batches once more, and is called
     only when a row is labelled as a total. A doubt, such as a last total that does not add up, raises BadFile.
     If the table has headings, every batch gains a last column, `SECTION`. `bold` are the lines that start in bold,
-    and `title` is as in `Top`. In a table's first file, a row that is unlike all records becomes a reject.
+    and `titles` are as in `Top`. In a table's first file, a row that is unlike all records becomes a reject.
     """
     options, totals = document.options, list[int]()
-    table = _table(batches, options, left_out)
-    data = without_totals(table, lambda: _table(again(), options, LeftOut()), options, left_out, totals)
+    table = _table(batches, titles, options, left_out)
+    data = without_totals(table, lambda: _table(again(), titles, options, LeftOut()), options, left_out, totals)
     may_gain_a_column = not document.strict or not document.columns or SECTION in document.columns
     if may_gain_a_column and options.header_rows is None and options.trailer is None:
-        data = with_sections(data, totals, left_out, bold, title)
+        data = with_sections(data, totals, left_out, bold, titles[-1] if titles else None)
     if options.header_rows is None and options.trailer is None and options.totals != "keep":
         data = without_strangers(data, left_out, is_first_file=not document.columns)
     for batch in data:
@@ -63,21 +63,13 @@ def data_only(
             yield batch
 
 
-def without_repeats(batch: Batch, repeats: Sequence[Sequence[str]], left_out: LeftOut) -> Batch:
-    """Without the rows that repeat one of a header's several rows, or its units."""
-    lines: list[int] = []
-    for cells in repeats:
-        rows = pa.RecordBatch.from_arrays([*batch.data.columns, batch.lines], [""] * (batch.data.num_columns + 1))
-        for at, cell in enumerate([*cells, *[""] * batch.data.num_columns][: batch.data.num_columns]):
-            rows = rows.filter(pc.equal(rows.column(at), cell)) if rows.num_rows else rows
-        lines += rows.columns[-1].to_pylist()
-    left_out.add(HEADER_AGAIN, sorted(lines))
-    return without_lines(batch, lines) if lines else batch
-
-
-def _table(batches: Iterable[Batch], options: FormatOptions, left_out: LeftOut) -> Iterator[tuple[Batch, bool]]:
+def _table(
+    batches: Iterable[Batch], titles: Sequence[Row], options: FormatOptions, left_out: LeftOut
+) -> Iterator[tuple[Batch, bool]]:
     records, balances = 0, Balances(options.totals == "drop", left_out)
     for batch, last in _with_last(batches):
+        if titles and options.header_rows is None:
+            batch = without_titles(batch, titles, left_out)
         if last and options.skip_footer is None:
             batch, count = _without_notes(batch, left_out)
         else:
@@ -180,7 +172,7 @@ def _without_page_numbers_and_units(batch: Batch, bare: NDArray[np.intp], left_o
 
 def _page_numbers(batch: Batch, bare: NDArray[np.intp]) -> list[int]:
     """`Page 2 of 7`, alone in its row."""
-    numbered = pc.match_substring_regex(batch.data.column(0).take(bare), _PAGE_NUMBER, ignore_case=True)
+    numbered = pc.match_substring_regex(batch.data.column(0).take(bare), PAGE_NUMBER, ignore_case=True)
     if not numbered.true_count:
         return []
     return [row.line for row in rows_at(batch, bare[flags(numbered.fill_null(False))]) if filled(row.cells) == 1]

@@ -22,17 +22,20 @@ from forebay.formats.table.cells import (
 from forebay.formats.table.labels import Label, label_of
 from forebay.formats.table.rows import Row, cells_of, lines_between
 
+PAGE_NUMBER = r"^ *(page|seite|p[aá]gina|sida|strona) \d+ ?(of|von|sur|de|di|van|av|z|/) ?\d+ *$"
 _COUNT = re.compile(
     r"(?i)\s*(?:\((\d+) (?:rows?|row\(s\)|zeilen?|zeile\(n\)|lignes?|filas?|linhas?|registros?|righe|riga|строк\w?)"
     r"(?: \w+)?\)|(\d+) (?:rows?|records?|record\(s\)) (?:in set\b.*|selected\.?)"
     r"|(\d+) (?:records|record\(s\)) downloaded"
     r"|(?:(?:record|row) count|(?:number of|total) (?:records|rows)) ?[:=] ?(\d+)|no rows selected"
-    r"|no (?:data|records|results|rows|transactions) (?:available|found|returned|to display)\.?)\s*"
+    r"|(?:there (?:are|were|is) )?no (?:data|records|results|rows|transactions) "
+    r"(?:(?:available|found|returned|to display|to show)\.?|(?:\w+ )?(?:for|in|during) (?:this|the) [a-z .]+))\s*"
 )
 _HEADINGS = (
     "(?:data )?sources?|(?:foot)?notes?|remarks?|disclaimer|legend[ae]?|symbol legend|table corrections"
     "|completion time|elapsed|time taken|quellen?|anmerkung(?:en)?|hinweise?|stand|fuentes?|font[ei]|notas?|bron|källa"
-    "|kilde|źródło|zdroj|источник|примечание|注|出典|来源|备注"
+    "|kilde|źródło|zdroj|источник|примечание|注|出典|(?:资料|数据)?来源|备注|単位|資料|자료|출처|단위|주"
+    "|champ ?|lecture ?|sumber|catatan|kaynak|forrás|lähde|avots|šaltinis|джерело"
 )
 _MADE = "(?:(?:report|file|data|date|last) )?(?:generated|printed|exported|downloaded|extracted|updated|created)"
 _NOTE_STARTS = (
@@ -42,6 +45,7 @@ _NOTE_STARTS = (
     r"[*†]+ ?\w+ \w|[(\[](?:\d\d?|[a-z])[)\]] \w|\d\) \w",  # A footnote's mark
     r"\d\d? +(?:\S+ +){5,40}\S+\.\s*$|```\s*$",
     r"(?:accrual|cash) basis\b|(?:mon|tues|wednes|thurs|fri|satur|sun)day, .* (?:accrual|cash) basis\s*$",
+    r"※|[（(]注|\d+ (?:items|rows|records|results)\s*$|#(?: \w|end\s*$)",
     r"applied filters:|(?:no )?filters applied\b|(?:eof|end)\s*$",
     r"\W*end of (?:file|report|data|list|statement)|[>*#=-]{3,} ?end\b",
 )
@@ -152,7 +156,7 @@ def _is_prose_set_off(ending: _PossibleEnd) -> bool:
     if not ending.set_off or not _is_one_text(ending.row) or not ending.first_cells:
         return False
     firsts = ending.first_cells
-    keyed = re.search(r":( |$)", ending.text) and not any(": " in cell for cell in firsts)
+    keyed = re.search(r":( |$)|：", ending.text) and not any(": " in cell for cell in firsts)
     prose = _is_prose(" ".join(ending.words)) and not any(map(_is_prose, firsts))
     sentence = len(ending.words) > 4 and ending.words[-1].endswith((".", "!"))
     return bool(keyed) or ending.text.startswith(("# ", "*")) or (ending.is_longer and (prose or sentence))
@@ -160,7 +164,7 @@ def _is_prose_set_off(ending: _PossibleEnd) -> bool:
 
 def _is_a_paragraph(ending: _PossibleEnd) -> bool:
     """A long sentence needs no gap above it. With all its empty cells or its full stop, it was not cut off."""
-    if not ending.first_cells or len(ending.words) < 10 or not _is_one_text(ending.row) or not _is_prose(ending.text):
+    if not ending.first_cells or len(ending.words) < 7 or not _is_one_text(ending.row) or not _is_prose(ending.text):
         return False
     whole = len(ending.row.cells) == ending.width or ending.words[-1].endswith(".")
     return whole and all(len(cell[:_LONGEST].split()) * 2 < len(ending.words) for cell in ending.first_cells)
@@ -190,6 +194,32 @@ def _heads_a_legend(ending: _PossibleEnd) -> bool:
     return is_entry and 1 in typed_columns(cells_of(ending.above))
 
 
+def _is_a_legend(ending: _PossibleEnd) -> bool:
+    """A sign and its meaning, set off: `..,not available`."""
+    cells = ending.row.cells
+    is_sign = 0 < len(cells[0].strip()) < 4 and not any(map(str.isalnum, cells[0]))
+    return ending.set_off and is_sign and extent(cells) == 2 < ending.width and kind(cells[1]) == "word"
+
+
+def _is_a_stamp(ending: _PossibleEnd) -> bool:
+    """The time of printing or a link, alone and set off under names, or anything beside a page number."""
+    is_other = kind(ending.text) in ("date", "address") and all(kind(cell) == "word" for cell in ending.first_cells)
+    is_alone = ending.is_lone and len(ending.first_cells) > 2
+    return ending.set_off and ((is_alone and is_other) or _has_a_page_number(ending.row))
+
+
+def _has_a_page_number(row: Row) -> bool:
+    return filled(row.cells) < 4 and any(re.match(PAGE_NUMBER, cell, re.IGNORECASE) for cell in row.cells)
+
+
+def _has_labels_in_its_cells(ending: _PossibleEnd) -> bool:
+    """`Sum: 40.00` or `Approved by: Ann` under a column of figures, and nothing else in the row."""
+    cells = {at: cell for at, cell in enumerate(ending.row.cells) if cell.strip()}
+    if not all(re.match(r"[^\W\d][^\d:=]{1,30}[:=] ", cell) for cell in cells.values()):
+        return False
+    return bool(cells.keys() & typed_columns(cells_of(ending.above)).keys() - {0}) and len(ending.above) > 1
+
+
 def _is_prose(cell: str) -> bool:
     return sum(word.islower() for word in cell[:_LONGEST].split()) > 1
 
@@ -213,6 +243,9 @@ _FIRST_NOTE: tuple[Callable[[_PossibleEnd], bool], ...] = (
     _is_a_summary,
     _is_a_setting,
     _heads_a_legend,
+    _is_a_legend,
+    _is_a_stamp,
+    _has_labels_in_its_cells,
 )
 
 
@@ -246,7 +279,7 @@ def may_be_a_note(row: Row, width: int) -> bool:
         return True
     kinds = list(map(kind, cells))
     summary = kinds.count("number") < 2 and _SUMMARY.fullmatch(cells[0][:_LONGEST]) is not None
-    return summary or not {"number", "date"} & set(kinds) or _is_numbered(row)
+    return summary or not {"number", "date"} & set(kinds) or _is_numbered(row) or _has_a_page_number(row)
 
 
 def _is_numbered(row: Row) -> bool:

@@ -23,6 +23,7 @@ from forebay.formats.table.cells import (
     typed_columns,
 )
 from forebay.formats.table.rows import Row
+from forebay.formats.table.units import is_unit
 from forebay.formats.table.words import first_row_of_words
 
 Verdict = Literal["header", "words", "unsure", "data"]
@@ -76,7 +77,7 @@ def starts_with_header(rows: Sequence[Row], usual: object) -> bool:
         return False
     if usual is None and _is_a_lone_title(rows[0], below):
         raise _no_header_below(rows[0])
-    verdict = judge(first, below)
+    verdict = "header" if _is_above_units(first, below) else judge(first, below)
     if verdict == "header" or (usual is not False and below and is_rule(below[0]) and verdict != "data"):
         return True
     if verdict == "data":
@@ -104,6 +105,13 @@ def _has_a_date_of_another_form(row: Cells, below: Sequence[Cells]) -> bool:
         return False
     forms = {cell[:4].isdecimal() if kind(cell) == "date" else None for cell in column_of(below, 0)}
     return forms == {not row[0][:4].isdecimal()}
+
+
+def _is_above_units(row: Cells, below: Sequence[Cells]) -> bool:
+    """An oscilloscope names its columns by the numbers of its channels: `x-axis,1,2` above `second,Volt,Volt`."""
+    if len(below) < 2 or kind(row[0]) != "word" or not all(map(is_value, below[1])):
+        return False
+    return len(below[0]) == len(row) > 1 and all(len(cell) > 1 and is_unit(cell) for cell in below[0])
 
 
 def _is_a_heading(rows: Sequence[Row]) -> bool:

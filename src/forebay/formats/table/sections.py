@@ -139,7 +139,10 @@ _SIGNS: tuple[Callable[[_BareRow], bool], ...] = (
 def _is_heading(candidate: _BareRow) -> bool:
     """Without a sign, such a row is a record whose values are missing."""
     if not _has_label(candidate.row):
-        return len(candidate.labels) == 1 and kind(candidate.text) == "date" and _has_indented_rows(candidate)
+        if len(candidate.labels) != 1 or kind(candidate.text) != "date":
+            return False
+        above_words = any(candidate.column) and all(kind(cell) == "word" for cell in candidate.column)
+        return above_words or _has_indented_rows(candidate)
     return _has_indented_rows(candidate) or (len(candidate.labels) == 1 and any(sign(candidate) for sign in _SIGNS))
 
 

@@ -58,11 +58,11 @@ def refuse_a_second_table(batch: Batch, at_top: bool) -> None:
         apart = at in places and lines_between(*rows_of(batch, places[at] - 1, places[at] + 1)) > 0
         below = rows_of(batch, at + 1, at + 1 + ROWS_COMPARED)
         if (titled and typed_columns(cells_of(below))) or _is_a_header(row.cells, below, apart):
-            raise _another_table(row)
+            raise another_table(row)
         if at in named and _heads_words_directly(row.cells, rows_of(batch, at - ROWS_COMPARED, at), below):
-            raise _another_table(row)
+            raise another_table(row)
         if apart and _heads_words(row.cells, rows_of(batch, places[at] - ROWS_COMPARED, places[at]), below):
-            raise _another_table(row)
+            raise another_table(row)
     if gaps and count - gaps[-1] <= ROWS_COMPARED:
         _refuse_a_summary(rows_of(batch, gaps[-1] - ROWS_COMPARED, gaps[-1]), rows_of(batch, gaps[-1], count))
 
@@ -76,7 +76,7 @@ def _refuse_a_table_of_another_width(batch: Batch) -> None:
         return
     below = list(takewhile(lambda row: len(row.cells) == len(header.cells), below))
     if lines_between(rows_of(batch, at - 1, at)[0], header) and _is_a_header(header.cells, below, apart=True):
-        raise _another_table(header)
+        raise another_table(header)
 
 
 def _refuse_a_summary(above: list[Row], below: list[Row]) -> None:
@@ -177,10 +177,10 @@ def refuse_a_table_above(rows: Sequence[Row], header: int) -> None:
         typed = typed_columns(body)
         many = len(body) >= _ROWS_OF_A_TABLE and len(typed) > 1 and len(names) > 2
         if many or (len(body) > 2 and typed.get(0) == "date"):
-            raise _another_table(rows[header])
+            raise another_table(rows[header])
 
 
-def _another_table(start: Row) -> BadFile:
+def another_table(start: Row) -> BadFile:
     return BadFile(
         "Another table seems to start here, and a file can hold only one.",
         start.line,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -21,18 +22,21 @@ _COLUMNS_SEARCHED = 4
 _ROWS_TRIED = 200  # In each batch
 _RARE = 4  # A column that has words in more than one of this many rows is one of words
 _SERIES = 8  # Rows
-_REMEDY = "If it is data, set format.header_rows. If the table ends above it, set format.skip_footer."
+_REASON = (
+    "The row is unlike the others: it has words, but lacks their numbers or dates. "
+    "If it is data, set format.header_rows. If the table ends above it, set format.skip_footer."
+)
 
 
 def without_strangers(batches: Iterable[Batch], left_out: LeftOut, is_first_file: bool) -> Iterator[Batch]:
-    """Remarks are left out. Other such rows become rejects, which in later files the contract's types see to."""
+    """Remarks are left out. Other such rows become rejects. In later files, the contract's types catch most of them."""
     records = None
     for batch in batches:
         records = records or _Records(batch)
         if remarks := records.remarks(batch):
             left_out.add(REMARK, remarks)
             batch = without_lines(batch, remarks)
-        if is_first_file and (rejects := records.strangers(batch)):
+        if rejects := records.strangers(batch, is_first_file):
             kept = without_lines(batch, [reject.line for reject in rejects])
             batch = Batch(kept.data, kept.lines, sorted([*kept.rejects, *rejects], key=lambda reject: reject.line))
         yield batch
@@ -43,18 +47,30 @@ class _Records:
 
     def __init__(self, batch: Batch) -> None:
         self._first = Batch(batch.data[:ROWS_COMPARED], batch.lines[:ROWS_COMPARED])
-        self._width = batch.data.num_columns - (batch.data.schema.names[-1:] == [SECTION])
-        self._cells: Sequence[Cells] = ()
-        self._typed: dict[int, str] | None = None
+        self.width = batch.data.num_columns - (batch.data.schema.names[-1:] == [SECTION])
 
-    @property
+    @cached_property
+    def _with_values(self) -> list[Cells]:
+        rows = (cells[: self.width] for cells in cells_of(rows_of(self._first, 0, ROWS_COMPARED)))
+        return [cells for cells in rows if any(map(is_value, cells))]
+
+    @cached_property
     def typed(self) -> dict[int, str]:
-        """The columns of numbers or dates. Most files never ask."""
-        if self._typed is None:
-            rows = cells_of(rows_of(self._first, 0, ROWS_COMPARED))
-            self._cells = [cells[: self._width] for cells in rows if any(map(is_value, cells[: self._width]))]
-            self._typed = typed_columns(self._cells) if len(self._cells) > 2 and self._width > 1 else {}
-        return self._typed
+        """The columns of numbers or dates."""
+        return typed_columns(self._with_values) if len(self._with_values) > 2 and self.width > 1 else {}
+
+    @cached_property
+    def rows(self) -> list[Cells]:
+        return [cells for cells in self._with_values if not self.words_in(cells)]
+
+    @cached_property
+    def usual(self) -> list[int]:
+        """The columns that each of them fills."""
+        return [at for at in range(self.width) if self.rows and all(map(str.strip, column_of(self.rows, at)))]
+
+    @cached_property
+    def dates(self) -> list[int]:
+        return [at for at in self.usual if self.typed.get(at) == "date"]
 
     def remarks(self, batch: Batch) -> list[int]:
         """The lines that have words in the first column, which is one of dates, and nothing else."""
@@ -65,32 +81,66 @@ class _Records:
         rows = rows_at(batch, bare)
         return [row.line for row in rows if filled(row.cells) == 1 and _is_a_phrase(row.cells[0])]
 
-    def strangers(self, batch: Batch) -> list[Reject]:
-        wordy, count = np.zeros(batch.data.num_rows, np.bool_), batch.data.num_rows
-        for at in list(self.typed)[:_COLUMNS_SEARCHED]:
+    def strangers(self, batch: Batch, is_first_file: bool) -> list[Reject]:
+        suspects, count = _may_be_lone(batch.data, self.width), batch.data.num_rows
+        for at in list(self.typed)[:_COLUMNS_SEARCHED] if is_first_file else ():
             if (words := _start_with_letters(batch.data.column(at))).sum() * _RARE <= max(count, _RARE):
-                wordy |= words
-        rows = rows_at(batch, np.flatnonzero(wordy)[:_ROWS_TRIED]) if wordy.any() else []
-        return [_reject(row, word) for row in rows if (word := self._stray_word(row.cells[: self._width]))]
+                suspects |= words
+        rows = rows_at(batch, np.flatnonzero(suspects)[:_ROWS_TRIED]) if self.width > 1 and suspects.any() else []
+        signs = _SIGNS if is_first_file else (_is_a_lone_text,)
+        return [_reject(row) for row in rows if any(sign(row.cells[: self.width], self) for sign in signs)]
 
-    def _stray_word(self, cells: Cells) -> str | None:
-        """The first word that shows the row to be no record."""
-        words = [cells[at].strip() for at in self.typed if _is_a_word(cells[at])]
-        if not words:
-            return None
-        has_values = any(kind(cells[at]) == usual for at, usual in self.typed.items())
-        is_undated = any(usual == "date" and _is_a_word(cells[at]) for at, usual in self.typed.items())
-        # An instrument may have a word for each of two readings that failed.
-        names_columns = not has_values and len(set(words)) > (1 if is_undated or 0 in self.typed else 2)
-        records = [each for each in self._cells if not any(_is_a_word(each[at]) for at in self.typed)]
-        usual = [at for at in range(self._width) if records and all(map(str.strip, column_of(records, at)))]
-        lacking = [at for at in usual if not cells[at].strip()]
-        # `Unknown,,,` and `Unassigned,42,,` may be the record of what has no key.
-        is_hollow = len(lacking) * 2 >= len(usual) > 2 and (filled(cells) > 1 or " " in words[0])
-        # `Annual` under the days of a series, with their means.
-        in_a_series = self.typed.get(0) == "date" and len(self.typed) == self._width > 2 and len(records) >= _SERIES
-        sums_up = in_a_series and is_plain_word(cells[0]) and _is_a_word(cells[0])
-        return words[0] if names_columns or sums_up or (is_hollow and (is_undated or not has_values)) else None
+    def words_in(self, cells: Cells) -> dict[int, str]:
+        """The words that stand in place of numbers or dates."""
+        return {at: cells[at].strip() for at in self.typed if _is_a_word(cells[at])}
+
+    def has_values(self, cells: Cells) -> bool:
+        return any(kind(cells[at]) == usual for at, usual in self.typed.items())
+
+
+def _names_columns(cells: Cells, records: _Records) -> bool:
+    """Different words in place of all values. An instrument may have one for each of two readings that failed."""
+    words = records.words_in(cells)
+    has_no_key = 0 in words or any(records.typed[at] == "date" for at in words)
+    return not records.has_values(cells) and len(set(words.values())) > (1 if has_no_key else 2)
+
+
+def _is_hollow(cells: Cells, records: _Records) -> bool:
+    """A word in place of a value, and half the cells of a record missing. `Unassigned,42,,` may be a record."""
+    words = records.words_in(cells)
+    lacking = sum(not cells[at].strip() for at in records.usual)
+    if (
+        not words
+        or not lacking * 2 >= len(records.usual) > 2
+        or (filled(cells) == 1 and " " not in min(words.values()))
+    ):
+        return False
+    return any(records.typed[at] == "date" for at in words) or not records.has_values(cells)
+
+
+def _sums_up_a_series(cells: Cells, records: _Records) -> bool:
+    """`Annual` under the days of a series, with their means."""
+    is_a_series = records.dates[:1] == [0] and len(records.typed) == records.width > 2 and len(records.rows) >= _SERIES
+    return is_a_series and is_plain_word(cells[0]) and _is_a_word(cells[0])
+
+
+def _is_a_lone_text(cells: Cells, records: _Records) -> bool:
+    """Among full records with dates, it is a heading, or the rest of the description above it."""
+    is_lone = filled(cells) == 1 and _is_a_word(text := "".join(cells).strip()) and " " in text
+    return is_lone and bool(records.dates) and len(records.usual) > 3 and len(records.rows) >= _SERIES
+
+
+_SIGNS = (_names_columns, _is_hollow, _sums_up_a_series, _is_a_lone_text)
+
+
+def _may_be_lone(data: pa.RecordBatch, width: int) -> NDArray[np.bool_]:
+    """Which rows fill at most one cell. The first few columns rule out most batches."""
+    counts = np.zeros(data.num_rows, np.int32)
+    for at in range(width):
+        counts += ~empty_cells(data.column(at))
+        if counts.min(initial=2) > 1:
+            break
+    return counts <= 1
 
 
 def _start_with_letters(cells: pa.Array) -> NDArray[np.bool_]:
@@ -112,6 +162,5 @@ def _is_a_phrase(cell: str) -> bool:
     return _is_a_word(cell) and " " in cell.strip() and not any(map(str.isdigit, cell))
 
 
-def _reject(row: Row, word: str) -> Reject:
-    cause = f'The row is unlike the others, and has "{word[:40]}" where they have a number or a date.'
-    return Reject(row.line, ",".join(row.cells), f"{cause} {_REMEDY}", cells=tuple(row.cells))
+def _reject(row: Row) -> Reject:
+    return Reject(row.line, ",".join(row.cells), _REASON, cells=tuple(row.cells))

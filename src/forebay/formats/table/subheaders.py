@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
 from forebay.errors import BadFile
 from forebay.formats.left_out import DESCRIPTIONS, RULE, UNITS, Kind
@@ -35,6 +35,7 @@ _FACT = (
     r"|einheit|quelle|dezimalstellen|dimension|stand|unité|mise à jour|unidad(?:es)?|fuente|frecuencia)\b"
 )
 _PERIODS_NAME = r"(?i)\s*(?:time|time period|period|year|jahr|année|año)\s*"
+_TAG = re.compile(r"#[a-z]\w*(?: ?\+\w+)*")
 NO_VALUE = re.compile(r"(?i)\W*(?:blank|empty|missing|none|null|unknown|pending|tb[acd]|n\W?[ad]|not .*|x|error)\W*")
 
 
@@ -198,6 +199,28 @@ def _adds_to_the_names_of_figures(row: _Subheader) -> bool:
     return hangs and figures and bool(row.lone_words) and len(set(row.texts.values())) > 1
 
 
+def _has_words_and_no_date(row: _Subheader) -> bool:
+    """Different words without any figure, and without the date with which every record starts."""
+    is_undated = row.typed.get(0) == "date" and 0 not in row.texts and all(column_of(row.data, 0))
+    return is_undated and len(row.typed) > 1 and len(row.data) > 2 and len(set(row.texts.values())) > 1
+
+
+def _has_tags(row: _Subheader) -> bool:
+    """Humanitarian data tags its columns in a row of its own: `#adm1+name`."""
+    return bool(row.strangers) and len(row.texts) > 1 and all(_TAG.fullmatch(text) for text in row.texts.values())
+
+
+def _numbers_the_columns(row: _Subheader) -> bool:
+    """`1,2,3,4` or `A,B,(1),(2)`, as forms and statistics offices have, unless a record could be so."""
+    cells = [cell.strip().strip("()") for cell in row.cells]
+    letters = sum(1 for _ in takewhile(lambda cell: len(cell) == 1 and cell.isupper(), cells))
+    if cells[letters:] != [str(number) for number in range(1, len(cells) - letters + 1)] or len(cells) - letters < 2:
+        return False
+    columns = [column_of(row.data, at) for at in range(len(cells))]
+    over_text = any(all(len(cell) > 2 and kind(cell) in ("word", "date") for cell in column) for column in columns)
+    return over_text and len(row.data) > 2 and len(cells) > (3 if letters else 2)
+
+
 def _spoils_several_columns(row: _Subheader) -> bool:
     """A record whose values are missing says so with the same word throughout, or has values for the most part."""
     values = sum(map(is_value, row.cells))
@@ -252,6 +275,8 @@ _RULES: tuple[tuple[Callable[[_Subheader], bool], Kind], ...] = (
     (_names_the_columns_again, NAMES),
     (_finishes_long_names, NAMES),
     (_adds_to_the_names_of_figures, DESCRIPTIONS),
+    (_has_words_and_no_date, DESCRIPTIONS),
+    (_has_tags, DESCRIPTIONS),
 )
 
 
@@ -270,7 +295,7 @@ def kinds_under(rows: Sequence[Row]) -> list[Kind]:
         fits = 1 < len(header) <= len(row.cells) or abs(len(header) - len(row.cells)) == 1
         if not fits or len(header) < 2 or RULE in kinds or at + 1 == len(rows):
             break
-        if _states_a_fact(under):
+        if _states_a_fact(under) or _numbers_the_columns(under):
             kinds.append(DESCRIPTIONS)
             continue
         has_value = under.has_value()

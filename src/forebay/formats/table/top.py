@@ -29,7 +29,7 @@ class Top:
     header_rows: Sequence[Row] = ()  # As written. A later row with the same cells is a repeated header
     repeats: Sequence[Row] = ()  # Every row from the header's first to the data, which a new page may bring again
     under_header: Sequence[tuple[Kind, int]] = ()  # Units and ruled lines, each with its line
-    title: Row | None = None  # One cell, right above the header. It may be the heading of the first section
+    titles: Sequence[Row] = ()  # Rows of one cell above the header. The last may be the heading of the first section
 
     def leave_out(self, left_out: LeftOut) -> None:
         """Account for every line before the data, but for the header and the blank lines under it."""
@@ -67,7 +67,7 @@ def find_top(rows: Sequence[Row], options: FormatOptions, usual: Mapping[str, An
         header_rows,
         rows[first : first + 1 + len(under)],
         [(kind, row.line) for kind, row in under if kind != NAMES],
-        rows[first - 1] if first and extent(rows[first - 1].cells) == 1 else None,
+        [row for row in rows[:first] if extent(row.cells) == 1],
     )
 
 

@@ -69,8 +69,10 @@ def _audit(
                 audit.add_claim(claim, numbers.tally(at, at + 1) if is_row else NOTHING)
                 start = at + is_row
                 claimed.add(claim.line)
+                if not at and is_row and claim.is_explicit:
+                    audit.opens_a_ranking = is_a_ranking(batch.data, marks, total=0)
                 if last and not claim.text and at == batch.data.num_rows - 1:
-                    audit.ends_a_ranking = is_a_ranking(batch.data, marks)
+                    audit.ends_a_ranking = is_a_ranking(batch.data, marks, total=-1)
         _add_rows(audit, numbers, range(start, batch.data.num_rows), headings)
         rejects = rejects or {reject.line for reject in batch.rejects} - claimed
     lines, doubt = audit.totals() if audit else ([], None)

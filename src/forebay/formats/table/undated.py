@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from itertools import takewhile
 
 import numpy as np
 
 from forebay.errors import BadFile
+from forebay.formats.table.balance_labels import BALANCE_WORD
 from forebay.formats.table.cells import ROWS_COMPARED, kind, typed_columns
 from forebay.formats.table.labels import Label, label_of
 from forebay.formats.table.rows import cells_of, empty_cells, rows_of
@@ -48,10 +50,12 @@ def _labels(batch: Batch) -> list[int]:
 
     def is_no_record(cells: list[str]) -> bool:
         lacking = [at for at in usual if not cells[at].strip()]
-        is_labelled = "word" in map(kind, cells) and not any(map(label_of, cells))
-        return is_labelled and set(dates) <= set(lacking) and len(lacking) * 2 > len(usual)
+        return "word" in map(kind, cells) and set(dates) <= set(lacking) and len(lacking) * 2 > len(usual)
 
-    rows = list(takewhile(lambda row: is_no_record(row.cells), reversed(rows_of(batch, records, count))))[::-1]
+    rows = list(takewhile(lambda row: is_no_record(row.cells), reversed(rows_of(batch, records, count))))
+    if len(rows) > 1 and any(re.search(BALANCE_WORD, cell.lower()) for row in rows for cell in row.cells):
+        return [row.line for row in reversed(rows)]  # They are a statement's summary.
+    rows = list(takewhile(lambda row: not any(map(label_of, row.cells)), rows))[::-1]
     amounts = [at for at, usual_kind in typed.items() if usual_kind == "number" and at in usual]
     if any(row.cells[at].strip() for row in rows for at in amounts):
         raise BadFile(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -77,13 +79,20 @@ def opening_claim(batch: Batch, marks: str) -> Claim | None:
     return Claim(row.line, Label.HINT, -1, "", figures, hollow=True, keyed=False, described=False)
 
 
-def is_a_ranking(data: pa.RecordBatch, marks: str) -> bool:
-    """Whether the rows are sorted by a figure from the largest, but for the last, which is larger than the first."""
-    readings = (approximate(cells, mark)[0] for cells in data[-_ROWS_SEARCHED:].columns for mark in marks)
-    return data.num_rows > _RANKS and any(
-        figures[-1] > figures[0] and (steps := np.diff(figures[:-1])).max() <= 0 and (steps < 0).sum() >= _RANKS - 1
-        for figures in readings
-    )
+def is_a_ranking(data: pa.RecordBatch, marks: str, total: Literal[0, -1]) -> bool:
+    """Whether the rows are sorted by a figure from the largest, but for the `total`, which is larger than any."""
+
+    def is_ranked(figures: NDArray[np.float64]) -> bool:
+        others = np.delete(figures, total)
+        steps = np.diff(others[~np.isnan(others)])  # The lowest ranks may have no figure.
+        falls, rises = int((steps < 0).sum()), int((steps > 0).sum())
+        # Under a labelled total, it is enough that they are ranked by a figure much like this one.
+        is_sorted = not rises if total else falls >= 3 * rises
+        return bool(falls >= _RANKS - 1 and is_sorted and figures[total] > others[0])
+
+    rows = data[-_ROWS_SEARCHED:] if total else data[:_ROWS_SEARCHED]
+    readings = (approximate(cells, mark)[0] for cells in rows.columns for mark in marks)
+    return data.num_rows > _RANKS and any(map(is_ranked, readings))
 
 
 def has_unlabelled_subtotals(batch: Batch, marks: str) -> bool:
