@@ -1,41 +1,49 @@
-"""The disk that holds the ledger, the scratch files and the DuckDB file, and can be filled."""
+"""The disk that holds `.forebay/` and any target that is a file or a folder, and that can be filled."""
 
-import os
 import shutil
 import subprocess
 from contextlib import contextmanager, suppress
 
 import psutil
 
+_SIZE = 1 << 30
+
 
 class Disk:
-    """A tmpfs where this user may mount one. Elsewhere, "full" is a limit on the size of the process's files."""
+    """A tmpfs where this user may mount one. Elsewhere, "full" is a limit on the size of the processes' files."""
 
     def __init__(self, folder):
         folder.mkdir()
         self.folder = folder
-        mount = ["mount", "-t", "tmpfs", "-o", "size=256m", "tmpfs", folder]
-        self.mounted = subprocess.run(mount, capture_output=True).returncode == 0
+        self.mounted = self._mount("-t", "tmpfs", "-o", f"size={_SIZE}", "tmpfs")
 
     @contextmanager
-    def full(self, pid, spare):
+    def full(self, pids, spare):
         """With `spare` bytes left."""
-        if not self.mounted:
-            process = psutil.Process(pid)
-            before = process.rlimit(psutil.RLIMIT_FSIZE)
-            process.rlimit(psutil.RLIMIT_FSIZE, (spare, before[1]))
-            yield
-            with suppress(psutil.NoSuchProcess):
-                process.rlimit(psutil.RLIMIT_FSIZE, before)
-            return
-        with open(ballast := self.folder / "ballast", "wb") as file:
-            # In steps, because forebay is taking and freeing space meanwhile.
-            while (free := shutil.disk_usage(self.folder).free - spare) >= 4096:
-                with suppress(OSError):
-                    os.posix_fallocate(file.fileno(), os.path.getsize(ballast), max(free // 2, 4096))
-        yield
-        ballast.unlink()
-
-    def close(self):
         if self.mounted:
-            subprocess.run(["umount", self.folder], check=True)
+            # It is refused if forebay has meanwhile taken more space than that.
+            while not self._mount("-o", f"remount,size={shutil.disk_usage(self.folder).used + spare}"):
+                pass
+            yield
+            assert self._mount("-o", f"remount,size={_SIZE}")
+        else:
+            _limit_files(pids, spare)
+            yield
+            _limit_files(pids, psutil.RLIM_INFINITY)
+
+    def _mount(self, *arguments):
+        return subprocess.run(["mount", *arguments, self.folder], capture_output=True).returncode == 0
+
+    def close(self, keep=False):
+        """With `keep`, what it holds stays in the folder."""
+        if self.mounted:
+            kept = shutil.copytree(self.folder, self.folder.with_name("kept")) if keep else None
+            subprocess.run(["umount", "--lazy", self.folder], check=True)
+            if kept:
+                kept.replace(self.folder)
+
+
+def _limit_files(pids, size):
+    for pid in pids:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(pid).rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))

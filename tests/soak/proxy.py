@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 
 
 class Trap:
-    """Holds the request that completes `markers`, which one connection sends in that order, or else its reply."""
+    """Holds each request that has `marker` in it, or else its reply."""
 
-    def __init__(self, markers, reply):
-        self.markers, self.reply = markers, reply
+    def __init__(self, marker, reply):
+        self.marker, self.reply = marker, reply
         self.sprung, self.released = threading.Event(), threading.Event()
 
     def hold(self):
@@ -81,18 +81,15 @@ class Proxy:
 class _Link:
     def __init__(self, client, server):
         self.client, self.server, self.is_cut = client, server, False
-        self._trap, self._awaited, self._hold_reply = None, [], None
+        self._hold_reply = None
         for end in (client, server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def request(self, data, trap):
-        if trap is not self._trap:
-            self._trap, self._awaited = trap, list(trap.markers) if trap else []
-        if self._awaited and self._awaited[0] in data:
-            del self._awaited[0]
-            if not self._awaited and trap.reply:
+        if trap and trap.marker in data:
+            if trap.reply:
                 self._hold_reply = trap
-            elif not self._awaited:
+            else:
                 trap.hold()
 
     def reply(self):

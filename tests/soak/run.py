@@ -1,96 +1,130 @@
-"""The soak: seeded faults, one after another, and every so often a comparison with the model."""
+"""One seed of the soak: rounds of faults, each followed by a comparison with the model."""
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
 from random import Random
 
-from tests.soak.faults import FAULTS, Strike, reached
+from tests.soak import checks
+from tests.soak.faults import BACK_UP, FAULTS, KILL, KILL_ALL, LOSE_LEDGER, RESTORE, Strike
+from tests.soak.moments import aimed, moments_of
+from tests.soak.person import Person
+from tests.soak.processes import PATIENCE
 from tests.soak.rig import Rig
+from tests.soak.setups import RELEASED_FEEDS
 
-CHECK_EVERY = 25
-
-
-@dataclass
-class Figures:
-    faults: Counter = field(default_factory=Counter)  # By kind
-    in_flight: Counter = field(default_factory=Counter)
-    moments: Counter = field(default_factory=Counter)
-    comparisons: int = 0
-    versions: int = 0
-    rows: int = 0
-    seconds: float = 0
-    disk: str = ""
-
-    def __str__(self):
-        lines = [f"{'fault':36}  count  with work in flight"]
-        lines += [f"{kind:36}  {self.faults[kind]:5}  {self.in_flight[kind]:5}" for kind in FAULTS]
-        lines += [f"{'all':36}  {self.faults.total():5}  {self.in_flight.total():5}", "", f"{'moment':36}  count"]
-        lines += [f"{moment:36}  {count:5}" for moment, count in self.moments.most_common()]
-        lines += ["", f"{self.versions:,} files were written, and the tables hold {self.rows:,} rows."]
-        lines += [f"They equalled the model in all {self.comparisons} comparisons."]
-        return "\n".join([*lines, f"The full disk was {self.disk}. It took {self.seconds:.0f} s."])
+ROUND = 70
 
 
-def soak(servers, folder, kinds, seed, ledger="sqlite", tell=lambda text: None):
-    """Inject one fault for each of `kinds`. Raises AssertionError unless the tables end up equal to the model."""
-    random, figures, began = Random(seed), Figures(), time.monotonic()
-    with Rig(servers, folder, random, ledger) as rig:
-        rig.start()
-        for number, kind in enumerate(kinds, 1):
-            _inject(rig, kind, random, figures)
-            if number % CHECK_EVERY == 0 or number == len(kinds):
-                _compare(rig, figures, last=number == len(kinds))
-                tell(f"{number} faults, {time.monotonic() - began:.0f} s: the tables equal the model.")
-        rig.finish()
-        figures.versions = sum(feed.versions for feed in rig.feeds.values())
-        figures.rows = sum(rows for feed in rig.feeds.values() for rows, _, _ in feed.expected().values())
-        figures.disk = "a tmpfs" if rig.disk.mounted else "a limit on file size"
-    figures.seconds = time.monotonic() - began
-    log, secret = rig.log_file.read_text(errors="replace"), rig.sources["s3"].place.config["secret_key"]
-    unfit = [line for line in log.splitlines() if any(word in line for word in ("Traceback", "Unexpected", secret))]
-    assert not unfit, f"{figures}\n\nThe log has lines that no user should see:\n" + "\n".join(unfit[:20])
-    return figures
+class Soak:
+    """`figures` counts what happened, by section and name. Any method raises AssertionError if forebay went wrong."""
 
+    def __init__(self, servers, folder, setup, seed, patience=PATIENCE):
+        self.rig, self.figures = Rig(servers, folder, setup, Random(seed)), Counter()
+        self._random, self._person, self._patience = self.rig.random, Person(self.rig), patience
+        self.feeds = [kind(self.rig.source, self._random) for kind in setup.feeds]
+        self.faults = [fault for fault in FAULTS if fault.role in (None, *self.rig.proxies)]
 
-def drawn(count, seed):
-    """So many kinds of fault, in their shares and a seeded order."""
-    random, kinds = Random(seed), []
-    deck = [kind for kind, (_, share, _) in FAULTS.items() for _ in range(share)]
-    while len(kinds) < count:
-        kinds += random.sample(deck, len(deck))
-    return kinds[:count]
+    def run(self, count, version, released=None):
+        with self.rig:
+            if released:
+                self._run_the_release(released)
+            self.rig.install(version, self.feeds)
+            for number, done in enumerate(range(0, count, ROUND)):
+                # If the ledger and the target are both lost, nothing can tell what is missing. So no round has both.
+                special = [BACK_UP, RESTORE] if number % 2 else [LOSE_LEDGER]
+                bursts = self._bursts(min(ROUND, count - done) - len(special))
+                places = sorted(self._random.choices(range(len(bursts) + 1), k=len(special)))
+                for place, fault in zip(places[::-1], special[::-1], strict=True):
+                    bursts.insert(place, [fault])
+                self.round(bursts, audit=self._random.random() < 0.6)
+            self.finish()
 
+    def round(self, bursts, audit):
+        rig = self.rig
+        for number, burst in enumerate(bursts, 1):
+            # A keyed table's job costs four times as much as another.
+            [feed] = self._random.choices(rig.feeds, [1 if "write" in feed.settings else 2 for feed in rig.feeds])
+            if self._random.random() < 0.25:
+                self._person.type_something(feed)
+            self.figures += self._inject(burst, feed)
+            if number % 8 == 0:
+                checks.read_sound_tables(rig, feed)
+                self.figures["checks", "tables read in mid-round"] += 1
+        for feed in rig.feeds:
+            feed.bring_back()
+        rig.keep_watching()
+        self._person.finish()
+        if audit:
+            outage = self._random.choice([None, None, "target", "source" if rig.source.server else None])
+            for verdict, count in checks.audit(rig, outage).items():
+                self.figures["checks", f"pipelines that `status --check` {verdict} after one pass"] += count
+        self._compare()
 
-def _inject(rig, kind, random, figures):
-    fault, _, moments = FAULTS[kind]
-    moment, sources = random.choice(moments), list(rig.sources)
-    fitting = [
-        feed
-        for (cls, target), feed in rig.feeds.items()
-        if moment.feed in (None, cls) and moment.target in (None, target)
-    ]
-    feed, bystander = random.choice(fitting), random.choice(list(rig.feeds.values()))
-    with reached(rig, moment, random) as (wait, release):
-        bystander.bring_back()
-        bystander.deliver(rig.sources[random.choice(sources)])
-        source = rig.sources[moment.source or random.choice(sources)]
-        while (file := feed.deliver(source)).bad:
-            pass  # A bad file would never get as far as a commit.
-        came = wait()
-        rig.expect_running()
-        figures.in_flight[kind] += rig.is_working()
-        figures.faults[kind] += 1
-        figures.moments[moment.name if came else "after waiting in vain"] += 1
-        rig.note(f"{figures.faults.total()}: {kind}, {moment.name if came else 'late'}; {feed.path(file)}")
-        fault(Strike(rig, random, feed, file, release))
+    def finish(self):
+        self._compare()  # Of the bad files that have just been mended
+        checks.end_well(self.rig)
+        checks.check_log(self.rig.log_file.read_text(), secret="test-secret-1")
+        for feed in self.feeds:
+            self.figures.update({("work", event): count for event, count in feed.events.items()})
+            self.figures["work", "rows in the tables at the end"] += sum(map(len, feed.expected().values()))
+        self.figures.update({("commands", verb): count for verb, count in self._person.typed.items()})
 
+    def _run_the_release(self, released):
+        """It loads some files, and is then killed in mid-job, again and again. Those faults are not counted."""
+        self.rig.install(released, [feed for feed in self.feeds if isinstance(feed, RELEASED_FEEDS)])
+        for feed in self.rig.feeds:
+            feed.plain = True
+        self.rig.keep_watching()
+        for feed in self.rig.feeds * 3:
+            feed.deliver()
+        checks.await_tables(self.rig, self._patience)
+        for fault in (KILL, KILL, KILL, KILL_ALL):
+            self._inject([fault], self._random.choice(self.rig.feeds))
+        for feed in self.rig.feeds:
+            feed.plain = False
+        self.figures["work", "upgrades"] += 1
+        self.rig.note("The upgrade")
 
-def _compare(rig, figures, last):
-    for feed in rig.feeds.values():
-        feed.bring_back()
-    rig.await_model()
-    figures.comparisons += 1
-    if not last:
-        for feed in rig.feeds.values():
-            feed.retire()
+    def _bursts(self, count):
+        """So many faults, in bursts of up to five kinds. The later ones of a burst strike the recovery."""
+        bursts, faults = [], self.faults
+        while count:
+            drawn = self._random.choices(faults, [fault.share for fault in faults], k=self._random.randint(1, 7))
+            kinds = list(dict.fromkeys(drawn))
+            burst = [*(fault for fault in kinds if not fault.ends), *[fault for fault in kinds if fault.ends][:1]]
+            bursts.append(burst[-min(count, 5) :])
+            count -= len(bursts[-1])
+        return bursts
+
+    def _inject(self, burst, feed):
+        """Deliver a file, and strike at some moment of its job."""
+        rig, moment = self.rig, self._random.choice(moments_of(self.rig, burst[0].role))
+        rig.keep_watching()
+        with aimed(rig, moment, feed) as (wait, release):
+            if self._random.random() < 0.5:
+                feed.bring_back()
+            while (file := feed.deliver()).bad:
+                pass  # A bad file would never get as far as a commit.
+            when = moment.name if wait() else "after waiting in vain"
+            figures = Counter([("bursts", when)])
+            for fault in burst:
+                working, lot = rig.working(), self._random.random()
+                victim = Random(lot).choice(working or rig.running())
+                rig.note(f">>> {fault.name}, {when}; process {victim.pid}, {feed.name}/{file.name}")
+                fault.strike(Strike(rig, self._person, feed, file, victim, release))
+                figures.update({("faults", fault.name): 1, ("faults in a job", fault.name): bool(working)})
+                if fault.role:
+                    release()
+                    time.sleep(lot * 0.05)
+        return figures
+
+    def _compare(self):
+        problems = checks.await_model(self.rig, self._patience)
+        self.figures["checks", "comparisons with the model"] += 1
+        self.rig.note("The tables equal the model.")
+        for feed in self.rig.feeds:
+            given_up = feed.next_round()
+            paths = [each["subject"] for each in problems[feed.name] if each["subject"].partition("#")[0] in given_up]
+            if paths:
+                done = self.rig.run("dismiss", *paths, "--pipeline", feed.name, "--reason", "It will not come again.")
+                assert not done.status, "".join(done.lines)
