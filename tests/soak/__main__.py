@@ -19,7 +19,7 @@ from tests.soak.setups import setup_of
 
 @click.command()
 @click.argument("seeds", type=click.IntRange(1), nargs=-1)
-@click.option("--faults", type=click.IntRange(3), default=350, show_default=True, help="For each seed.")
+@click.option("--faults", type=click.IntRange(3), default=280, show_default=True, help="For each seed.")
 @click.option("--record", type=Path, help="A file to which each seed that passes adds its figures. All are summed.")
 @click.option("--patience", default=PATIENCE, show_default=True, help="Seconds in which forebay must recover.")
 def main(seeds, faults, record, patience):

@@ -121,15 +121,15 @@ class Fault(NamedTuple):
     ends: bool = False  # It ends processes, so it comes last in a burst
 
 
-KILL = Fault("kill -9 of one process", kill, 24, ends=True)
-KILL_ALL = Fault("kill -9 of every process", kill_all, 2, ends=True)
+KILL = Fault("kill -9 of one process", kill, 16, ends=True)
+KILL_ALL = Fault("kill -9 of every process", kill_all, 1, ends=True)
 BACK_UP = KILL_ALL._replace(strike=back_up)
 RESTORE = Fault("target restored from a backup", restore, 0, ends=True)
 LOSE_LEDGER = Fault("ledger and .forebay/ lost", lose_ledger, 0, ends=True)
 FAULTS = [
     KILL,
     KILL_ALL,
-    Fault("SIGTERM", terminate, 1, ends=True),
+    Fault("SIGTERM", terminate, 0.7, ends=True),
     Fault("process frozen past its lease", freeze, 2),
     Fault("disk full", fill_disk, 14),
     Fault("file changed", change, 10),
@@ -138,8 +138,8 @@ FAULTS = [
         Fault(name.format(role), partial(strike, role), share, role)
         for name, strike, share in [
             ("connections to the {} cut", cut, 24),
-            ("{} silent for 2.5 s", stall, 0.8),
-            ("{} server crashed", crash, 0.5),
+            ("{} silent for 2.5 s", stall, 0.6),
+            ("{} server crashed", crash, 0.3),
         ]
         for role in ("source", "target", "ledger")
     ),

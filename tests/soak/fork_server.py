@@ -14,6 +14,8 @@ import socket
 import sys
 import traceback
 
+import pydantic
+
 import forebay
 from forebay.cli import main, tune_process
 
@@ -37,6 +39,9 @@ def preload(package):
             module = importlib.import_module(f"{package.__name__}.{name}")
             for constant in SHORT_WAITS.keys() & vars(module).keys():
                 setattr(module, constant, SHORT_WAITS[constant])
+            for model in vars(module).values():
+                if isinstance(model, type(pydantic.BaseModel)) and model.__module__ == module.__name__:
+                    model.model_rebuild(raise_errors=False)
             if is_package:
                 preload(module)
 

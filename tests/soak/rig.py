@@ -10,7 +10,7 @@ from tests.soak.disk import Disk
 from tests.soak.processes import Process
 from tests.soak.proxy import Proxy
 
-_QUICK = {"poll_interval": "500ms", "settle": 0, "debounce": 0}
+_QUICK = {"poll_interval": "1500ms", "settle": 0, "debounce": 0}
 
 
 class Rig(ExitStack):

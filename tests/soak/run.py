@@ -44,7 +44,7 @@ class Soak:
         for number, burst in enumerate(bursts, 1):
             # A keyed table's job costs four times as much as another.
             [feed] = self._random.choices(rig.feeds, [1 if "write" in feed.settings else 2 for feed in rig.feeds])
-            if self._random.random() < 0.25:
+            if self._random.random() < 0.3:
                 self._person.type_something(feed)
             self.figures += self._inject(burst, feed)
             if number % 8 == 0:
@@ -89,7 +89,7 @@ class Soak:
         """So many faults, in bursts of up to five kinds. The later ones of a burst strike the recovery."""
         bursts, faults = [], self.faults
         while count:
-            drawn = self._random.choices(faults, [fault.share for fault in faults], k=self._random.randint(1, 7))
+            drawn = self._random.choices(faults, [fault.share for fault in faults], k=self._random.randint(1, 10))
             kinds = list(dict.fromkeys(drawn))
             burst = [*(fault for fault in kinds if not fault.ends), *[fault for fault in kinds if fault.ends][:1]]
             bursts.append(burst[-min(count, 5) :])

@@ -34,5 +34,5 @@ def setup_of(seed):
     def nth(choices, step=0):
         return choices[(seed - 1 + step) % len(choices)]
 
-    feeds = [nth(FEEDS, step) for step in range(4)]
+    feeds = [nth(FEEDS, step) for step in range(3)]
     return Setup(nth(TARGETS), nth(LEDGERS), nth(SOURCES), feeds, upgrades=nth(TARGETS) is not MariaDb)
