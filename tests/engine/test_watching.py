@@ -160,6 +160,17 @@ def test_a_loss_that_one_pipeline_finds_is_made_good_by_the_other(site, warehous
         until(lambda: warehouse.ids("u") and warehouse.ids("t"))
 
 
+def test_a_loss_is_made_good_within_an_hour_although_no_file_comes(site, warehouse, polls, clock):
+    site.drop("a.csv", csv(1))
+    site.run()
+    with site.watching():
+        polls()
+        warehouse.clear()
+        clock(3600)
+        until(warehouse.ids)
+    assert warehouse.ids() == [1]
+
+
 def test_a_ledger_that_is_deleted_under_it_is_rebuilt(site, warehouse, polls):
     site.configure(duplicate_window=0).drop("a.csv", csv(7))
     site.drop("bad.csv", BAD)

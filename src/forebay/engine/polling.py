@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
@@ -24,7 +25,7 @@ from forebay.engine.upkeep.triggers import fire_triggers
 from forebay.engine.values.candidates import Candidate
 from forebay.engine.workspace.feed import Feed
 from forebay.engine.workspace.retries import Stopped, cause_of
-from forebay.engine.workspace.workspace import Workspace
+from forebay.engine.workspace.workspace import Workspace, open_target
 from forebay.model import FileKey
 from forebay.model.report import Report
 from forebay.system.background import in_background
@@ -58,7 +59,7 @@ class PipelineWatch:
         self.last_polls = self._poller.last_polls
         self.queues: dict[str, tuple[int, float]] = {}  # Length, and the first arrival
         self._record = health.WatchRecord(workspace, feed)
-        self._caught_up = False
+        self._catch_up_at = 0.0
         self.problem = ""
 
     def run(self) -> None:
@@ -81,6 +82,13 @@ class PipelineWatch:
             reshaping.follow_settings(self._workspace, self.feed, report)
         return reached
 
+    def _recheck_seconds(self) -> float:
+        """Every load catches up too. Without this, a restore would go unnoticed until the next file comes."""
+        if self.feed.rules.copies_only:
+            return inf
+        with closing(open_target(self.feed)) as target:
+            return target.recheck_seconds or inf
+
     def _fault(self, error: Exception) -> None:
         if self.problem != (cause := cause_of(error)):
             log.error("%s", cause, extra={"pipeline": self.feed.name})
@@ -93,8 +101,8 @@ class PipelineWatch:
         self._reap()
         poller, now = self._poller, time.time()
         if polling := now >= poller.poll_at():
-            if not self._caught_up:
-                self._caught_up = self._reported("catch up", self._catch_up)
+            if now >= self._catch_up_at and self._reported("catch up", self._catch_up):
+                self._catch_up_at = now + self._recheck_seconds()
             poller.poll(self._being_loaded())
         if (listed := poller.absorb()) and not self._loading:
             self.problem = ""

@@ -85,6 +85,8 @@ class Target(Adapter):
     traits: ClassVar[Traits] = Traits()
     batch_bytes: ClassVar[int] = 256 << 20  # Commit once this much input has been read
     batch_seconds: ClassVar[float] = 10.0  # How long files that have been read may wait for more to join their commit
+    # How often an idle `watch` reads the heads, to notice a restore. None if a look costs money or is in others' way
+    recheck_seconds: ClassVar[float | None] = 3600.0
     has_schemas: ClassVar[bool] = False  # Whether the table `fin.payments` is `payments` in the schema `fin`
     can_be_keyed: ClassVar[bool] = False  # Whether `commit` applies `Commit.by_key`
     is_at_a_path: ClassVar[bool] = False  # Whether what follows `://` in its URL is a local path

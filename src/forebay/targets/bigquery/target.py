@@ -126,6 +126,7 @@ class BigQueryTarget(ClaimingTarget):
     session = BigQuerySession
     traits = Traits(reserved_prefixes=tuple(_RESERVED.split()), max_columns=10_000 - len(LINEAGE))
     batch_bytes = 1 << 30
+    recheck_seconds = None  # Each look is billed.
     batch_seconds = 60.0  # A commit takes a load job and a script, whatever its size
 
 

@@ -207,6 +207,7 @@ class DuckDBSession(TransactionalSession):
 
 class DuckDBTarget(TransactionalTarget):
     is_at_a_path = True
+    recheck_seconds = None  # A look would have to wait for the programs that have the file open.
     schema = DuckDBSettings
     session = DuckDBSession
     _session: DuckDBSession

@@ -216,6 +216,7 @@ class SnowflakeTarget(ClaimingTarget):
     # A helper column's name is 23 characters longer than its column's, and names have at most 255.
     traits = Traits(max_name_bytes=232, reserved_prefixes=("_forebay_",), max_columns=10_000 - len(LINEAGE))
     batch_bytes = 1 << 30
+    recheck_seconds = None  # A look would wake the warehouse, which is billed.
     batch_seconds = 60.0  # A commit takes about twenty statements, whatever its size.
 
     def __init__(self, config: dict[str, Any], root_config: Mapping[str, Any]) -> None:
