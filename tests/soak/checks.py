@@ -19,6 +19,7 @@ def read_sound_tables(rig, feed):
     """At any moment, a reader must find no row twice or changed, and no part of a delivery without the rest."""
     tables = rig.read(feed)
     _refuse([fault for table, rows in tables.items() for fault in feed.impossible(table, rows)])
+    feed.seen(tables)
     return tables
 
 
@@ -61,9 +62,10 @@ def audit(rig, outage=None):
         rig.run("run")
     problems, verdicts = _problems(rig), Counter()
     for feed in rig.feeds:
-        known = {file.name for file in feed.troubled()}
-        if passed := all(_name(problem) in known for problem in problems[feed.name]):
-            hidden = _in_tables(rig, feed) + _in_status(feed, problems[feed.name])
+        hidden, known = _in_tables(rig, feed), Counter(file.name for file in feed.troubled())
+        # A file that the model knows to be bad or lost excuses nothing else.
+        if passed := Counter(map(_name, problems[feed.name])) <= known:
+            hidden += _in_status(feed, problems[feed.name])
             _refuse([f"`status --check` passes, but {text}" for text in hidden])
         verdicts["passed" if passed else "failed"] += 1
     return verdicts
@@ -103,8 +105,9 @@ def _at_source(rig, feed):
 
 
 def _in_tables(rig, feed):
+    tables = read_sound_tables(rig, feed)
     differences, expected = [], feed.expected()
-    for table, rows in read_sound_tables(rig, feed).items():
+    for table, rows in tables.items():
         found, wanted = counted(rows, feed.unchecked), counted(expected[table], feed.unchecked)
         for verb, odd in (("lacks", wanted - found), ("should not have", found - wanted)):
             if odd:

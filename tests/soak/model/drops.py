@@ -34,6 +34,7 @@ class Moves(Feed):
         return super().troubled() + self.lost
 
     def next_round(self):
+        self.events["deleted files that a restore lost, and `status` named"] += len(self.lost)
         given_up, self.lost = self.troubled(), []
         for file in given_up:
             self.remove(file)
@@ -51,5 +52,10 @@ class Drops(Moves):
         latest = {file.name: file for file in self.files}
         to_come = [*self.away, *(latest[name] for name in there)]
         lost = [file for file in self.files if file.rows[0]["delivery"] not in kept and file not in to_come]
-        self.events["deleted files that a restore lost, and forebay named"] += len(lost)
         self.files, self.lost = [file for file in self.files if file not in lost], self.lost + lost
+
+    def seen(self, tables):
+        """forebay may have kept a copy, as it does of a file that came twice, and have loaded that instead."""
+        there = {row["delivery"] for row in tables[self.name]}
+        self.files[:0] = [file for file in self.lost if file.rows[0]["delivery"] in there]
+        self.lost = [file for file in self.lost if file not in self.files]

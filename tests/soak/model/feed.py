@@ -105,6 +105,9 @@ class Feed:
     def restored(self, tables):
         """The target has been restored to these tables, and no process is running."""
 
+    def seen(self, tables):
+        """These tables have just been read."""
+
     def next_round(self):
         """The tables are known to be right. Old files leave the source, and their rows must stay. Bad ones are mended.
 
