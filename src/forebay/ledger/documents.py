@@ -21,10 +21,11 @@ RECEIPTS, EVENTS, VALUES = "forebay_receipts", "forebay_events", "forebay_values
 # DocumentDB indexes no key of more than 2,048 bytes, so text that may be longer is found by its hash.
 INDEXES = {
     PROCESSED: (("pipeline", "connection"), ("status", "pipeline"), ("path_key",), ("updated_at",)),
-    RECEIPTS: (("file_key",), ("digest_key",), ("target", "table")),
+    RECEIPTS: (("file_key",), ("digest_key",), ("target", "table", "number")),
     EVENTS: (("path_key",), ("event", "table", "at"), ("at", "order"), ("channels",)),
     PROGRESS: (("expires_at",),),
 }
+INDEXES_VERSION = 1  # Raise it when they change, and ledgers that exist get the new ones
 _DEEPEST = 20
 _FIELDS = {FileState: [*STATE_FIELDS], Receipt: [*RECEIPT_FIELDS], Event: [*EVENT_FIELDS, "channels"]}
 

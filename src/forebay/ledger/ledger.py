@@ -112,6 +112,10 @@ class Ledger(ABC):
         """A table's receipts that name a file and that no later one dropped, by number."""
 
     @abstractmethod
+    def last_receipts(self, target: str) -> dict[str, tuple[int, str]]:
+        """The number and token of each table's last receipt. It is quick, however many receipts there are."""
+
+    @abstractmethod
     def feeders(self, target: str) -> dict[Origin, set[str]]:
         """The tables in which each pipeline's connection has such receipts. It reads them all, so it is slow."""
 

@@ -18,7 +18,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
 from forebay.errors import Misconfigured, Transient
 from forebay.ledger import stored
-from forebay.ledger.documents import FORMAT, INDEXES, Document
+from forebay.ledger.documents import FORMAT, INDEXES, INDEXES_VERSION, Document
 from forebay.text.redaction import redact
 
 T = TypeVar("T")
@@ -75,7 +75,7 @@ class MongoSession:
         if not self._exists:
             if found := database[FORMAT].find_one({"_id": "format"}):
                 stored.check_version(found["version"], self._place)
-            elif self._create:
+            if self._create and (found or {}).get("indexes", 0) < INDEXES_VERSION:
                 _set_up(database)
             self._exists = bool(found) or self._create
         return database
@@ -132,7 +132,8 @@ def _set_up(database: Database[Document]) -> None:
     for collection, indexes in INDEXES.items():
         for names in indexes:
             _index(database[collection], names)
-    write(database[FORMAT], [insert_if_new("format", {"version": stored.VERSION})])
+    done = {"$setOnInsert": {"version": stored.VERSION}, "$max": {"indexes": INDEXES_VERSION}}
+    write(database[FORMAT], [UpdateOne({"_id": "format"}, done, upsert=True)])
 
 
 def _index(collection: Collection[Document], names: Sequence[str]) -> None:

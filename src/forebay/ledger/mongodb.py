@@ -92,6 +92,14 @@ class MongoLedger(Ledger):
         query = {"target": escape(target), "table": escape(table), "dropped": False, "path": {"$gt": ""}}
         return (documents.read(Receipt, found) for found in self._page(RECEIPTS, query, {"number": 1}, None))
 
+    def last_receipts(self, target: str) -> dict[str, tuple[int, str]]:
+        query: Document = {"target": escape(target)}
+        found = {}
+        while last := next(self._page(RECEIPTS, query, {"target": -1, "table": -1, "number": -1}, 1), None):
+            found[unescape(last["table"])] = last["number"], unescape(last.get("token", ""))
+            query["table"] = {"$lt": last["table"]}
+        return found
+
     def feeders(self, target: str) -> dict[Origin, set[str]]:
         query = {"target": escape(target), "dropped": False, "path": {"$gt": ""}}
         by = {name: f"${name}" for name in ("pipeline", "connection", "table")}

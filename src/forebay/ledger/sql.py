@@ -103,6 +103,18 @@ class SqlLedger(Ledger):
         for rows in self._pages(query, escaped((target, table))):
             yield from RECEIPTS.read(rows)
 
+    def last_receipts(self, target: str) -> dict[str, tuple[int, str]]:
+        # It steps from each table to the next in the primary key, where GROUP BY would read every receipt.
+        receipts = "forebay_ledger_receipts WHERE target = ?"
+        last = f'FROM {receipts} AND "table" = name ORDER BY number DESC LIMIT 1'
+        query = (
+            f'WITH RECURSIVE tables (name) AS (SELECT min("table") FROM {receipts} UNION ALL '
+            f'SELECT (SELECT min("table") FROM {receipts} AND "table" > name) FROM tables WHERE name IS NOT NULL) '
+            f"SELECT name, (SELECT number {last}), (SELECT token {last}) FROM tables WHERE name IS NOT NULL"
+        )
+        found = self._rows(query, (escape(target),) * 4)
+        return {unescape(table): (number, unescape(token)) for table, number, token in found}
+
     def feeders(self, target: str) -> dict[Origin, set[str]]:
         query = (
             'SELECT DISTINCT pipeline, connection, "table" FROM forebay_ledger_receipts '

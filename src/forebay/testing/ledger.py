@@ -234,6 +234,12 @@ class LedgerSuite:
         assert ledger.feeders("db") == {Origin("p", "in"): {"t", "u"}, Origin("q", "in"): {"t"}}
         assert ledger.feeders("other") == {}
 
+    def test_each_table_has_a_last_receipt(self, ledger: Ledger) -> None:
+        ledger.record(Update("db", [receipt(9), receipt(10, token="last", drops=(9,)), receipt(1, table="u")]))
+        ledger.record(Update("other", [receipt(11), receipt(1, table="v")]))
+        assert ledger.last_receipts("db") == {"t": (10, "last"), "u": (1, "token")}
+        assert ledger.last_receipts("none") == {}
+
     def test_renaming_moves_the_receipts_of_one_table_and_the_events(self, ledger: Ledger) -> None:
         receipts = [receipt(1), receipt(2, B), receipt(1, table="u")]
         ledger.record(Update("db", receipts, [event("x"), event("y", B)], [state(), state(B)]))

@@ -21,6 +21,7 @@ from forebay.model.report import Report
 from forebay.targets.target import Commit, Target
 
 _REPLAY = 20_000
+_LastReceipt = tuple[int, str] | None  # Its number and token
 
 
 class LedgerSync:
@@ -46,26 +47,41 @@ class LedgerSync:
         if before not in (None, self._id):
             ours = {table for t in self._ledger.tallies() if t.pipeline == name for table in t.table.split(", ")}
             why = f"The target is now {self._id}, so the files that it lacks are loaded."
-            for table, cursor in self.cursors(before).items():
-                if table in ours:
-                    self._forget(before, table, cursor, why)
+            cursors, last_receipts = self.cursors(before), self._ledger.last_receipts(before)
+            for table in sorted(ours & {*cursors, *last_receipts}):
+                self._forget(before, table, cursors.get(table), last_receipts.get(table), why)
         if before != self._id:
             self._workspace.born  # noqa: B018 - It must be on record before the first commit.
             self._ledger.set_value(key, self._id)
 
-    def replay(self, target: Target, table: str, cursor: Head | None, head: Head) -> None:
+    def follow(self, target: Target, table: str, head: Head, cursor: Head | None, last: _LastReceipt) -> bool:
+        """Bring the ledger to a table's `head`, which was read after the ledger's `cursor` and `last` receipt.
+
+        That receipt lies beyond the cursor if a write to the ledger was cut short, or if a slow process has moved the
+        cursor back. A restore may then have taken it from the target, although the head equals the cursor.
+
+        Returns False, having done nothing, if another process has changed the ledger and all must be read again.
+        """
+        is_sound = True
+        if last and last[0] > (cursor.seq if cursor else 0):
+            is_sound = last[0] <= head.seq and last in [
+                (r.number, r.token) for r in target.receipts(table, last[0] - 1)
+            ]
+        if is_sound and head == cursor:
+            return True
         receipts: Iterable[Receipt] | None = None
-        if cursor and cursor.incarnation == head.incarnation and cursor.seq < head.seq:
+        if is_sound and cursor and cursor.incarnation == head.incarnation and cursor.seq < head.seq:
             receipts = iter(target.receipts(table, cursor.seq - 1))
-            last = next(receipts, None)
-            if not last or (last.number, last.token) != (cursor.seq, cursor.token):
+            first = next(receipts, None)
+            if not first or (first.number, first.token) != (cursor.seq, cursor.token):
                 list(receipts)
                 receipts = None
         if receipts is None:
-            if cursor:
+            if cursor or not is_sound:
                 state = "has gone back to an earlier state" if head.incarnation else "is gone"
                 why = f'The table "{table}" {state}, so the files that it lacks are loaded again.'
-                self._forget(self._id, table, cursor, why)
+                if not self._forget(self._id, table, cursor, last, why):
+                    return False
             receipts = iter(target.receipts(table, 0) if head.incarnation else ())
         ours = self._pipelines()
         while some := list(islice(receipts, _REPLAY)):
@@ -73,6 +89,7 @@ class LedgerSync:
                 update = self._update(run, head.incarnation, ours)
                 update.states = self._not_outdated(update.states, table)
                 self._record(update)
+        return True
 
     def _not_outdated(self, replayed: list[FileState], table: str) -> list[FileState]:
         """Tables are replayed one by one, so another may already have told of what became of a file later."""
@@ -115,18 +132,22 @@ class LedgerSync:
         known |= {name: self._workspace.feed(name).target_id for name in configured}
         return {name for name, target in known.items() if target == self._id}
 
-    def _forget(self, target: str, table: str, cursor: Head, why: str) -> None:
+    def _forget(self, target: str, table: str, cursor: Head | None, last: _LastReceipt, why: str) -> bool:
         """Once only: a second thread or process would also forget what the first has loaded since."""
         ledger, head = self._ledger, keys.head(target, table)
         with self._workspace.leases() as leases:
             while not leases.claim([keys.duty_lease("forget", target, table)]):
                 if self._feed.stop.wait(0.1):
                     raise Stopped
-            if ledger.value(head) != list(astuple(cursor)):
-                return
+            now = ledger.value(head), ledger.last_receipts(target).get(table)
+            if now != (cursor and list(astuple(cursor)), last):
+                return False
+            if last:  # No head equals this, so the next pass comes here again if this one is cut short.
+                ledger.set_value(head, astuple(Head("lost", *last)))
             self._report.note(why)
             self.lost = True
             losses.forget_table(self._workspace, target, table)
+        return True
 
     def _update(self, receipts: Sequence[Receipt], incarnation: str, pipelines: set[str]) -> Update:
         """All that follows from consecutive receipts of one table, whether they were just written or are replayed."""

@@ -77,14 +77,17 @@ class SyncedTarget:
             return
         # The ledger first: read after the target, it could seem to be ahead of it.
         cursors, may_feed = self.ledger_sync.cursors(self._feed.target_id), self._feed.selector.may_feed
-        heads = {table: head for table, head in self.target.heads().items() if may_feed(table) or table in cursors}
-        for table in sorted({*cursors, *heads}):
+        last_receipts = self._workspace.ledger.last_receipts(self._feed.target_id)
+        known = {*cursors, *last_receipts}
+        heads = {table: head for table, head in self.target.heads().items() if may_feed(table) or table in known}
+        for table in sorted({*known, *heads}):
             head = heads.get(table, Head())
             if head != self.heads.get(table, Head()):
                 self._tables.pop(table, None)
                 self._resolve_doubts(table, head)
-            if head != cursors.get(table):
-                self.ledger_sync.replay(self.target, table, cursors.get(table), head)
+            if not self.ledger_sync.follow(self.target, table, head, cursors.get(table), last_receipts.get(table)):
+                self._catch_up()
+                return
         self.heads, self._has_caught_up = heads, True
 
     def _resolve_doubts(self, table: str, head: Head) -> None:
