@@ -220,3 +220,15 @@ def test_an_export_that_is_run_again_is_the_next_snapshot(site):
     for job, ids in (("0a1b2c3d", (1, 2)), ("4e5f6a7b", (3, 4))):
         loaded(site, **{f"dt=2031-03-01/part-{n}-{job}": rows(id) for n, id in enumerate(ids)})
     assert current(site, "id") == [(3,), (4,)]
+
+
+def test_a_snapshot_that_a_restore_lost_is_not_missed_once_its_correction_is_loaded(snapshots):
+    snapshots.configure(on_change="replace")
+    loaded(snapshots, c_20310301=rows(1))
+    [database] = snapshots.folder.glob("*.duckdb")
+    backup = database.read_bytes()
+    loaded(snapshots, c_20310302=rows(1, v="wrong"))
+    database.write_bytes(backup)
+    loaded(snapshots, c_20310302=rows(1, v="right"))
+    assert current(snapshots) == [(1, "right")]
+    assert snapshots.statuses() == {"c_20310301.csv": "loaded", "c_20310302.csv": "loaded"}

@@ -55,6 +55,8 @@ def note_losses(workspace: Workspace, feed: Feed, due: list[Candidate]) -> None:
 def _is_same(workspace: Workspace, feed: Feed, candidate: Candidate, earlier: FileState) -> bool:
     """Whether the candidate is the earlier delivery again, or grown, or corrected."""
     copy, never_read = None, earlier.status == "failed" and "lost" not in earlier.detail
+    if candidate.match.name_date and feed.rules.on_dated_change == "replace":
+        return True  # It would have replaced the earlier one's rows, so it does not matter if a restore took those.
     if "lost" in earlier.detail:
         if version_of(earlier.stamp) == version_of(candidate.entry.stamp) and not feed.rules.clears:
             return True
