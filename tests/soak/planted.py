@@ -73,7 +73,7 @@ PLANTS = {
         "A keyed table that a crash left behind its versions is not derived anew",
         "keyed/target.py",
         "if stored.table.head == head and (stored.history.head.token == head.token or not contract.keying.history):",
-        "if stored.table.head == head:",
+        "if True:",
         Delta,
         Merges,
     ),
