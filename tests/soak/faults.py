@@ -118,7 +118,7 @@ class Fault(NamedTuple):
     strike: Callable
     share: float
     role: str | None = None  # The part that must be a server
-    ends: bool = False  # It ends processes, so it comes last in a burst
+    ends: bool = False  # It ends processes, so it comes first or last in a burst
 
 
 KILL = Fault("kill -9 of one process", kill, 16, ends=True)

@@ -49,7 +49,9 @@ def aimed(rig, moment, feed):
     and one that lets a message that is held go on.
     """
     trap, delay = Trap(moment.marker, moment.reply), rig.random.random() ** 2 * 0.2
-    sign = moment is WRITING and rig.random.choice(rig.target.signs_of_a_commit(rig.random.choice(feed.tables)))
+    # A lake commits a keyed table's versions first, and the table and its history a moment later.
+    tables = feed.tables + [f"_forebay_versions_{feed.name}"] * 2 * ("write" in feed.settings)
+    sign = moment is WRITING and rig.random.choice(rig.target.signs_of_a_commit(rig.random.choice(tables)))
     before, seen = sign and _written_at(sign), False
 
     def until(has_come):

@@ -92,7 +92,8 @@ class Soak:
             drawn = self._random.choices(faults, [fault.share for fault in faults], k=self._random.randint(1, 10))
             kinds = list(dict.fromkeys(drawn))
             burst = [*(fault for fault in kinds if not fault.ends), *[fault for fault in kinds if fault.ends][:1]]
-            bursts.append(burst[-min(count, 5) :])
+            burst = burst[-min(count, 5) :]
+            bursts.append(burst[::-1] if self._random.random() < 0.5 else burst)
             count -= len(bursts[-1])
         return bursts
 
@@ -108,6 +109,7 @@ class Soak:
             when = moment.name if wait() else "after waiting in vain"
             figures = Counter([("bursts", when)])
             for fault in burst:
+                rig.keep_watching()
                 working, lot = rig.working(), self._random.random()
                 victim = Random(lot).choice(working or rig.running())
                 rig.note(f">>> {fault.name}, {when}; process {victim.pid}, {feed.name}/{file.name}")
