@@ -82,7 +82,8 @@ def test_a_file_that_cannot_be_taken_away_is_reported_and_taken_later(site, step
 @pytest.mark.parametrize("marker", ["batch.done", "${day}.done"])
 def test_a_shared_marker_stays_until_the_last_of_its_files_has_gone(site, marker):
     site.configure(after_load="delete", regex=r"(?<day>batch)_.\.csv", done_marker=marker)
-    for path, content in {"batch_a.csv": csv(7), "batch_b.csv": BAD, "batch_c.csv": BAD, "batch.done": ""}.items():
+    files = {"batch_a.csv": csv(7), "batch_b.csv": BAD, "batch_c.csv": BAD + "4,fine\n", "batch.done": ""}
+    for path, content in files.items():
         site.drop(path, content)
     site.run()
     site.configure(schema={"max_bad_rows": 1}).retry("batch_b.csv")

@@ -155,8 +155,8 @@ def test_implied_decimals_stay_with_the_contract_until_the_declaration_drops_the
     "settings, wanted, unwanted",
     [
         ({"columns": {"v": "bigint"}}, "`schema.columns`", "schema apply"),
-        ({"contract": contract_of(v="1")}, "schema apply", "`schema.columns`"),
-        ({"contract": contract_of(v="1"), "columns": {"v": "bigint"}}, "`schema.columns` and with", "owner"),
+        ({"contract": contract_of(v="1")}, "declare another type", "owner"),
+        ({"contract": contract_of(v="1"), "columns": {"v": "bigint"}}, "type in `schema.columns`", "owner"),
         ({"contract": replace(contract_of(v="1"), adopted=True)}, "owner", "schema apply"),
     ],
 )

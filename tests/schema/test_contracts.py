@@ -40,7 +40,8 @@ def test_evolution_loses_nothing(first, later, kind, values, size):
 
 @pytest.mark.parametrize("first, later", [case[:2] for case in EVOLUTIONS[:-1]])
 def test_strict_refuses_evolution(first, later):
-    assert "schema apply" in refusal({"v": later}, contract=contract_of(v=first), mode="strict").remedy
+    remedy = refusal({"v": later}, contract=contract_of(v=first), mode="strict").remedy
+    assert ("`schema.columns`" if "00501" in later else "schema apply") in remedy
 
 
 @pytest.mark.parametrize("size", [None, 1])

@@ -9,8 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from forebay.keyed.target import KeyedTarget
 from forebay.model import Column, Contract, Head, Receipt
 from forebay.model.types import table_schema, to_arrow
+from forebay.schema.nulls import with_nulls
 from forebay.targets.target import Commit, Target
 
 Values = Mapping[str, Sequence[Any]]
@@ -42,7 +44,7 @@ def prepare(target: Target, table: str, values: Values, contract: Contract | Non
     head = Head(expect.incarnation or uuid.uuid4().hex, expect.seq + 1, uuid.uuid4().hex)
     count, path = max(map(len, values.values()), default=0), f"{head.seq}.csv"
     cells = {"_file": [path] * count, "_line": range(2, count + 2), "_load": [head.seq] * count, **values}
-    schema = table_schema(contract)
+    schema = table_schema(with_nulls(contract) if isinstance(target, KeyedTarget) else contract)
     arrays = [array_of(cells.get(field.name, [None] * count), field.type) for field in schema]
     batch = pa.RecordBatch.from_arrays(arrays, schema=schema)
     receipt = Receipt(table, head.seq, head.token, "loaded", 1930000000.25, "p", "c", path, rows=count)

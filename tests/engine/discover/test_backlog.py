@@ -14,13 +14,13 @@ from tests.site import BAD, LONG_AGO, csv, until
 @pytest.fixture(autouse=True)
 def slices(monkeypatch):
     """The number of files in each call of `load`."""
-    sizes, load = [], loop.load
+    sizes, load = [], loop._load_now  # A module that is first imported meanwhile would keep a patched `load`.
     monkeypatch.setattr(packed_listing, "MANY", 2)
     monkeypatch.setattr(packed_listing, "PAGE", 3)
     monkeypatch.setattr(backlog, "PAGE", 5)
     monkeypatch.setattr(backlog, "SLICE", 4)
     monkeypatch.setattr(backlog, "_UNPACKED_AT_ONCE", 2)
-    monkeypatch.setattr(loop, "load", lambda *given: sizes.append(len(given[2])) or load(*given))
+    monkeypatch.setattr(loop, "_load_now", lambda *given, last: sizes.append(len(given[2])) or load(*given, last))
     return sizes
 
 
