@@ -125,3 +125,82 @@ def test_a_series_shows_its_order(spelling):
     assert read(months, size=5).values() == months and read(hours).values() == hours
     assert read(days, name_date="2031-03-07").values() == days
     assert read(months[:12]).types == read(days).types == {"v": "text"}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2031-03-24 17:00:00 CEST+0200", "2031-03-24 23:00 CST +08:00", "03/24/2031 08:00:00 AM(-07:00)"),
+        *("2031-03-24 16:00 (UTC+01:00)", "2031-03-24 16:00 (GMT+1)", "2031-03-24T15Z", "2031-03-24T10-05:00"),
+        *("/Date(1932130800000)/", "/Date(1932130800000+1300)/"),
+    ],
+)
+def test_more_spellings_of_an_instant(cell):
+    assert load({"v": [cell]}).values() == [datetime(2031, 3, 24, 15, tzinfo=UTC)]
+
+
+def test_milliseconds_count_in_both_directions():
+    start = datetime(1970, 1, 1, tzinfo=UTC)
+    assert load({"v": ["/Date(0)/", "/Date(-86400000)/"]}).values() == [start, start - timedelta(1)]
+
+
+def test_a_timestamp_may_end_at_the_hour():
+    assert load({"v": ["2031-03-24T06"]}).values() == [datetime(2031, 3, 24, 6)]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["2031-03-24T24", "2031-03-24 06", "2031-03-24T06-30", "2031-03-24 10:00 EST+5", "2031-03-24 10:00 (+01)"],
+)
+def test_look_alikes_of_times_stay_text(cell):
+    assert load({"v": [cell]}).values() == [cell]
+
+
+def test_only_xml_gives_a_date_a_zone():
+    cells = ["2031-03-24+02:00", "2031-03-25Z", "2031-03-26-05:00"]
+    assert load({"v": cells}, dialect={"type": "xml"}).values() == [date(2031, 3, day) for day in (24, 25, 26)]
+    assert load({"v": cells[:1]}).values() == cells[:1]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "value"),
+    [
+        ("记账日", "20310324", date(2031, 3, 24)),
+        ("post_dt", "20310324", date(2031, 3, 24)),
+        ("timestamp", "20310324150405", AFTERNOON),
+        ("timestamp", "2031032415", 2031032415),
+        ("invoice", "20310324150405", 20310324150405),
+    ],
+)
+def test_bare_digits_are_a_date_only_under_its_name(name, cell, value):
+    assert load({name: [cell]}).values(name) == [value]
+
+
+@pytest.mark.parametrize("spelling", ["%d-%m-%Y", "%m-%d-%Y"])
+def test_hours_in_the_next_column_show_the_order(spelling):
+    def days(first, count):
+        hours = [first + timedelta(hours=row // 2) for row in range(2 * count)]
+        cells = {"v": [each.strftime(spelling) for each in hours], "t": [f"{each:%H:%M}" for each in hours]}
+        return load(cells).values(), [each.date() for each in hours], cells["v"]
+
+    read, dates, _ = days(datetime(2031, 1, 10, 6), 30)
+    assert read == dates
+    read, _, written = days(datetime(2031, 1, 10), 48)  # These may be one whole day for October and one for November.
+    assert read == written
+
+
+@pytest.mark.parametrize("size", [None, 1])
+def test_the_same_dates_in_another_column_show_the_order(size):
+    cells = ["03/04/2031", "05/06/2031"]
+    twins = load({"v": cells, "iso": ["2031-03-04 10:00", "2031-05-06 10:00"]}, size=size)
+    assert twins.values() == [date(2031, 3, 4), date(2031, 5, 6)]
+    assert load({"v": cells, "iso": ["2031-03-04", "2031-05-07"]}, size=size).values() == cells
+
+
+@pytest.mark.parametrize("size", [None, 1])
+def test_a_column_of_spaces_is_empty_and_text_keeps_them(size):
+    first = load({"v": ["   ", "", " "]}, size=size)
+    assert first.values() == [None] * 3
+    assert load({"v": ["  ", " 12"]}, contract=first.contract, size=size).values() == [None, 12]
+    assert load({"v": ["  ", "word"]}, size=size).values() == ["  ", "word"]
+    assert load({"v": ["  ", "12", "word"]}, size=size).values() == ["  ", "12", "word"]

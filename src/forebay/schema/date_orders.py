@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,8 +45,30 @@ def only_swapped_fit(read: tuple[int, int], swapped: tuple[int, int], name_date:
     return leads_up(*swapped) and not leads_up(*read)
 
 
-def steps_over_midnight(micros: Vector) -> bool:
+class Times(NamedTuple):
+    """How a column's timestamps run, when they are read in one order. Times are in microseconds."""
+
+    steady: bool  # Whether they step over a midnight
+    earliest: int
+    least_clock: int  # The earliest time of any day
+
+    @classmethod
+    def of(cls, micros: Vector) -> Times:
+        return cls(_steps_over_midnight(micros), int(micros.min()), int((micros % DAY_MICROS).min()))
+
+    def with_more(self, later: Times) -> Times:
+        earliest, least_clock = min(self.earliest, later.earliest), min(self.least_clock, later.least_clock)
+        return Times(self.steady or later.steady, earliest, least_clock)
+
+    @property
+    def start_late(self) -> bool:
+        """Whether the first day lacks hours that others have, unlike in a table of one whole day for each month."""
+        return self.earliest % DAY_MICROS - self.least_clock >= DAY_MICROS // 8
+
+
+def _steps_over_midnight(micros: Vector) -> bool:
     """Whether the times go into the next day in the short step that they have before and after, as a logger's do."""
+    micros = micros[np.append(True, np.diff(micros) != 0)]  # Each channel may have a row of its own.
     steps = np.diff(micros)
     at = np.flatnonzero(np.diff(micros // DAY_MICROS)[1:-1]) + 1
     even = (steps[at] == steps[at - 1]) & (steps[at] == steps[at + 1])
@@ -115,7 +138,8 @@ class OrderEvidence:
     fits: list[frozenset[Order]] = field(default_factory=list)  # The orders that a cell allows, as they first appear
     spreads: dict[Order, Spread] = field(default_factory=dict)
     days: dict[Order, Vector] = field(default_factory=dict)  # Distinct, and whole only while day and month could swap
-    steady: set[Order] = field(default_factory=set)  # The orders in which its times step over a midnight
+    times: dict[Order, Times] = field(default_factory=dict)  # As `days`, if it has times of day
+    twins: dict[str, set[Order]] = field(default_factory=dict)  # The orders that give it another column's dates
     marks: set[str] = field(default_factory=set)  # What stands between the numbers
     like_codes: bool = False  # Whether some are spelt `20-11-45`, as sort codes and part numbers are too
 
@@ -123,7 +147,7 @@ class OrderEvidence:
         self.fits += [orders for orders in later.fits if orders not in self.fits]
         self.marks |= later.marks
         self.like_codes |= later.like_codes
-        self.steady |= later.steady
+        self.see_times(later.times)
         for order, days in later.days.items():
             self.days[order] = np.union1d(self.days.get(order, days), days)
         for order, spread in later.spreads.items():
@@ -131,6 +155,15 @@ class OrderEvidence:
                 self.spreads[order].extend(spread)
             else:
                 self.spreads[order] = spread
+
+    def see_times(self, later: dict[Order, Times]) -> None:
+        for order, times in later.items():
+            self.times[order] = self.times.get(order, times).with_more(times)
+
+    def of_a_twin(self) -> Order | None:
+        """The one order in which every date is the same as that of another column in its row."""
+        orders = set().union(*self.twins.values()) & self.possible()
+        return orders.pop() if len(orders) == 1 else None
 
     def possible(self) -> set[Order]:
         """The orders that are still possible. Where cells contradict each other, the earlier ones win."""
@@ -176,10 +209,13 @@ class OrderEvidence:
         for order in (True, False):
             if _are_monthly(self.days[order]):
                 return order
+        steady = [order for order, times in self.times.items() if times.steady]
+        if len(steady) == 1 and self.times[steady[0]].start_late:
+            return steady[0]
         for order in (True, False):
             # The first days of some months are as ordinary as the first days of January.
             rival_is_likely = _starts_a_month(self.days[not order]).all()
-            if not rival_is_likely and (self.steady == {order} or self.is_swapped(not order, name_date)):
+            if not rival_is_likely and (steady == [order] or self.is_swapped(not order, name_date)):
                 return order
         return None
 

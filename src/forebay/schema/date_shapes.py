@@ -53,14 +53,20 @@ _WITH_TIMES = (
     rf"(?=99?:){_CLOCK},? (?P<first>99?)(?P<mark>[-/.])(?P<next>99?)(?P=mark)(?P<year>9999)",
     r"(?P<year>9999)(?P<month>99)(?P<day>99)[t;:]"
     rf"(?P<hour>99)(?P<minute>99)(?:(?P<second>99)(?:\.{FRACTION})?)?{ZONE}?",
+    r"(?P<year>9999)-(?P<month>99)-(?P<day>99)t(?P<hour>99)(?:(?=z|[-+]99:99$|\+99$)" + ZONE + ")?",
+    # .NET and OData count milliseconds from 1970 in UTC. An offset after them only says where the writer was.
+    r"/date\((?P<before_1970>-)?(?P<kiloseconds>9{0,9}?)(?P<milliseconds>9{1,6})(?:[-+]9999)?\)/",
 )
+# Outside XML, what follows the date may be a time of day.
+_XML_DATE = r"(?P<year>9999)-(?P<month>99)-(?P<day>99)(?:z|[-+]99:99)"
 # Bare digits are a date only in a column that is declared or named as one.
 _COMPACT = (
     r"(?P<year>9999)(?P<month>99)(?P<day>99)"
     rf"(?:[t _:-]?(?P<hour>99):?(?P<minute>99)(?::?(?P<second>99)(?:\.{FRACTION})?)?{ZONE}?)?"
 )
+_BARE_DIGITS = ("9" * 8, "9" * 12, "9" * 14)  # Ten or thirteen may count the time since 1970.
 _MAY_BE_DATE = re.compile("9[^9]+9")  # Each has two numbers.
-_MAY_HAVE_TIME = re.compile("9:99.* 99|^9{8}[tT;:]9999")
+_MAY_HAVE_TIME = re.compile(r"9:99.* 99|^9{8}[tT;:]9999|^9999-99-99T99(?!:)|^/Date\(")
 _HOURS_FROM_TO = re.compile(r" (\d\d?:\d\d)-(\d\d:\d\d)$")
 _LONGEST = 80
 
@@ -83,7 +89,8 @@ class DateShape(NamedTuple):
 
 @lru_cache(maxsize=32)
 def _compiled(date: str) -> re.Pattern[str]:
-    return re.compile(date if date in (_CLOCK, _COMPACT, *_WITH_TIMES) else date + _TIME_OF_DATE, re.IGNORECASE)
+    is_whole = date in (_CLOCK, _COMPACT, _XML_DATE, *_WITH_TIMES)
+    return re.compile(date if is_whole else date + _TIME_OF_DATE, re.IGNORECASE)
 
 
 def _patterns(text: str, declaration: Declaration) -> Iterator[re.Pattern[str]]:
@@ -91,9 +98,9 @@ def _patterns(text: str, declaration: Declaration) -> Iterator[re.Pattern[str]]:
         return iter((shape_pattern(declaration.format), _compiled(_ISO)))
     # Compiling is slow, above all for the time of day, so each is compiled only for text that starts with its date.
     dates = (date for date in _DATES if re.match(date, text, re.IGNORECASE)) if _MAY_BE_DATE.search(text) else ()
-    compact = [_COMPACT] if declaration.stated or (declaration.named_date and text == "9" * 8) else []
+    compact = [_COMPACT] if declaration.stated or (declaration.named_date and text in _BARE_DIGITS) else []
     with_times = _WITH_TIMES if _MAY_HAVE_TIME.search(text) else ()
-    return map(_compiled, chain(dates, with_times, [_CLOCK], compact))
+    return map(_compiled, chain(dates, with_times, [_CLOCK], compact, [_XML_DATE] if declaration.in_xml else []))
 
 
 @lru_cache(maxsize=4096)
@@ -111,11 +118,12 @@ def _shape(found: re.Match[str], language: str | None) -> DateShape | None:
         return None
     if "half_first" in words:
         words["half"] = words.pop("half_first")
-    if not words.keys() & {"year", "minute", "half"}:
+    if not words.keys() & {"year", "minute", "half", "milliseconds"}:
         return None
     starts = {name: len(found.string[: found.start(name)].encode()) for name, part in words.items() if part.isdigit()}
     digits = {name: range(start, start + len(words[name])) for name, start in starts.items()}
-    return DateShape("zoned" if "zone" in words else "local" if "year" in words else "time", digits, words, months)
+    is_instant = "zone" in words or "milliseconds" in words
+    return DateShape("zoned" if is_instant else "local" if "year" in words else "time", digits, words, months)
 
 
 def date_family(cell: str, declaration: Declaration = UNDECLARED) -> Family | None:

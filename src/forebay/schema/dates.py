@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from forebay.arrays.buffers import Vector, present, shapes_of, spans
 from forebay.model.types import SCALARS
-from forebay.schema.date_orders import ORDERS, YEAR_FIRST, Order, OrderEvidence, Spread, steps_over_midnight
+from forebay.schema.date_orders import ORDERS, YEAR_FIRST, Order, OrderEvidence, Spread, Times
 from forebay.schema.date_shapes import AFTERNOON, DateShape, shape_of
 from forebay.schema.months import language_of
 from forebay.schema.reading import UNDECLARED, ColumnReading, Declaration, Family, Reason, Sign, Style
@@ -52,6 +52,9 @@ class _Digits:
 def _clock(parts: _Digits) -> tuple[Vector, Vector]:
     """Microseconds from midnight UTC, and which cells are real times."""
     words = parts.shape.words
+    if "milliseconds" in words:
+        micros = (parts["kiloseconds"].astype(np.int64) * 1_000_000 + parts["milliseconds"]) * 1000
+        return -micros if "before_1970" in words else micros, np.ones(len(micros), bool)
     hour, minute, second = parts["hour"], parts["minute"], parts["second"]
     real = (hour < 24) & (minute < 60) & (second < 60)
     if "half" in words:
@@ -143,7 +146,7 @@ class _Candidates:
         self.signs = Sign.NONE
 
     def add(self, parts: _Digits, rows: Vector | slice, century: str | None) -> None:
-        shape, timed = parts.shape, "hour" in parts.shape.words
+        shape, timed = parts.shape, bool(parts.shape.words.keys() & {"hour", "milliseconds"})
         clock, real = _clock(parts) if timed else (0, True)
         calendars = _calendars(parts, century) if "year" in shape.words else dict.fromkeys(ORDERS, (0, True))
         for order, (days, dated) in calendars.items():
@@ -185,8 +188,8 @@ class _Candidates:
         for order in (True, False) if all({True, False} <= orders for orders in found.fits) else ():
             if len(days := self.days[order][rows := self.ordered & self.fits[order]]):
                 found.days[order] = np.unique(days)
-                if self.signs and steps_over_midnight(days.astype(np.int64) * DAY_MICROS + self.clock[rows]):
-                    found.steady.add(order)
+                if self.signs:
+                    found.times[order] = Times.of(days.astype(np.int64) * DAY_MICROS + self.clock[rows])
         return found
 
 

@@ -15,7 +15,9 @@ from forebay.text.naming import snake_case
 # The keys of a declared column that say how to read its cells. The contract keeps them among the column's formats.
 READING_KEYS = ("format", "century", "language", "timezone", "implied_decimals")
 _DATE_NAME = re.compile(
-    r"(?:^|_)(?:date|\w*datum|buchungstag|yyyymmdd|jjjjmmtt|aaaammjj|дата)$|^fecha|^date_(?:of|de)_|(?:日期|日付|年月日|일자)$"
+    r"(?:^|_)(?:date|day|dt|dato|tarihi?|tanggal|pvm|\w*(?:datum|päivä)|buchungstag|дата|date_?time|time_?stamp)$"
+    r"|(?:^|_)(?:yyyymmdd|jjjjmmtt|aaaammjj)(?:_?hhmm(?:ss)?)?$|^(?:trade|trans|post|value|start|end|due|birth)date$"
+    r"|^(?:fecha|datum_|дата_)|^date_(?:of|de)_|(?:日期|日付|日|日時|时间|時間|일자|일시|일|날짜)$"
 )
 
 
@@ -40,6 +42,6 @@ def with_settings(column: Column, declared: DeclaredColumn) -> Column:
     return column if formats == column.formats else replace(column, formats=formats)
 
 
-def declaration_of(column: Column, stated: bool) -> Declaration:
+def declaration_of(column: Column, stated: bool, in_xml: bool = False) -> Declaration:
     settings = {key: column.formats.get(key) for key in READING_KEYS}
-    return Declaration(stated, **settings, named_date=_DATE_NAME.search(column.name) is not None)
+    return Declaration(stated, **settings, named_date=_DATE_NAME.search(column.name) is not None, in_xml=in_xml)

@@ -22,7 +22,7 @@ from forebay.schema.nested import JSON
 from forebay.schema.number_cells import read_number_cells, read_plain_cells
 from forebay.schema.numbers import CODE, number_pattern
 from forebay.schema.quoted_values import Meaning, may_be_typed, meaning_of
-from forebay.schema.reading import ColumnReading, Family, Sign, Way, family_of
+from forebay.schema.reading import ColumnReading, Declaration, Family, Sign, Way, family_of
 from forebay.schema.rendering import as_json, to_json, to_text
 from forebay.schema.typed import normalise
 
@@ -161,7 +161,7 @@ def _guess_family(column: Given, way: Way, options: FormatOptions) -> Family | N
             return "number"
         if is_a_span_of_hours(cell):
             break
-        if (family := date_family(cell)) in ("local", "zoned"):
+        if (family := date_family(cell, Declaration(in_xml=way.declaration.in_xml))) in ("local", "zoned"):
             return family
         if is_amount(cell) and not CODE.fullmatch(cell):
             return "number"
@@ -171,7 +171,7 @@ def _guess_family(column: Given, way: Way, options: FormatOptions) -> Family | N
 def _are_compact_dates(cells: pa.Array, way: Way) -> bool:
     """Whether all are dates such as `20310304`. Beside a `0` for no date, they stay numbers."""
     cells = cells.drop_null()
-    if not len(cells) or not matches(cells, "(?:19|20)[0-9]{6}").all():
+    if not len(cells) or not matches(cells, "(?:19|20)[0-9]{6}(?:[0-9]{4}|[0-9]{6})?").all():
         return False
     return not len(read_dates(cells, "local", None, way.declaration).unread)
 

@@ -18,6 +18,7 @@ _QUANTITIES = frozenset(
     amount amt balance budget charge clicks commission conversions cost count cpc cpm credit ctr debit discount fee
     fees gross impressions latitude longitude net percent percentage price proceeds profit qty quantity rate reach
     revenue shares spend subtotal tax total volume weight betrag preis montant prix importe precio valor
+    ask bid close diff distance duration high humidity kw kwh lat lng lon low mw mwh nominal open pressure temperature
     """.split()  # noqa: SIM905
 )
 _CODES = frozenset(

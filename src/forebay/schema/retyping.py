@@ -82,7 +82,7 @@ def _tally(column: Column, old: Column, array: pa.Array, styles: Styles, terms: 
     declared = declared_columns(terms).get(key_of(column.name, terms.traits))
     if declared and declared.type == column.type:
         column = replace(column, formats=with_settings(column, declared).formats | column.formats)
-    tally = ColumnEvidence(column, fixed=True, declared=True)
+    tally = ColumnEvidence(column, fixed=True, declared=True, dialect={})
     if old.formats.get("implied_decimals") and array.type != pa.string():  # The point was moved when they were loaded.
         tally.declaration = tally.declaration._replace(implied_decimals=None)
     if tally.family == "number":

@@ -127,6 +127,8 @@ class Styles:
                 return order
         if (order := order_named(tally.before.name)) in evidence.possible():
             return order
+        if (order := evidence.of_a_twin()) is not None:
+            return order
         if name_date and (order := evidence.near(name_date)) is not None:
             return order
         return evidence.of_a_series(name_date)

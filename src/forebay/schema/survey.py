@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from forebay.arrays.buffers import Vector
 from forebay.errors import Misconfigured
 from forebay.model import Batch, Column, Contract
 from forebay.model.types import SHEET, sheet_position, to_arrow
 from forebay.schema.casting import BadValues, fault_for, hold, limit_faults, type_faults
+from forebay.schema.date_neighbours import compare_dates
 from forebay.schema.declarations import declared_columns, key_of, with_settings
 from forebay.schema.evolution import widens
 from forebay.schema.grammars import Given, given, read, read_documents
@@ -129,8 +131,7 @@ class FileColumns:
         is_bounded = rule is not None and (rule.min is not None or rule.max is not None)
         if is_hidden:
             fixed = stated or not (is_bounded or self.selection.is_checked(name))
-        encoding = self.terms.dialect.get("encoding") or ""
-        return (BoundedEvidence if is_bounded else ColumnEvidence)(column, fixed, stated, encoding)
+        return (BoundedEvidence if is_bounded else ColumnEvidence)(column, fixed, stated, self.terms.dialect)
 
     def look(self, job: ColumnJob) -> tuple[Batch, list[BatchColumn]]:
         """The costly part, which changes nothing here and so can run on any thread."""
@@ -154,9 +155,13 @@ class FileColumns:
             tally = self.tallies[look.name]
             if tally.family == "nested":
                 self._keep_json_parts(look, to_arrow(tally.type))
+            self._type_leaves(look)
+            self._skip_blanks(look)
             tally.meet(look.given, look.reading)
             self._bring_up_to_date(look, styled=False)
             tally.witness(look.given, look.reading, lines)
+        if self.terms.options.day_first is None:
+            compare_dates([(self.tallies[look.name], look.given, look.reading) for look in looks])
         styles = Styles(self.tallies.values(), self.contract, self.terms, len(self.tallies) + len(self.hidden.unread))
         for tally in self.tallies.values():
             if tally.style_key and not (self.settled and tally.styled):
@@ -176,6 +181,22 @@ class FileColumns:
             look.given = Given(normalise(as_written(held)), False, as_written)
             look.reading = self._read(look.name, look.given, look.way)
 
+    def _type_leaves(self, look: BatchColumn) -> None:
+        tally, array = self.tallies[look.name], look.given.array
+        is_nested = tally.family in (None, "nested") and pa.types.is_nested(array.type)
+        if is_nested and self.terms.dialect.get("type") == "json" and look.name not in self.hidden:
+            typed, to_text = tally.leaves.typed(array)
+            look.given = look.given._replace(array=typed, inferred=to_text)
+            look.reading = self._read(look.name, look.given, look.way)
+
+    def _skip_blanks(self, look: BatchColumn) -> None:
+        """A column that has had nothing but padding is empty. Should it turn out to be text, it is read again."""
+        tally, array = self.tallies[look.name], look.given.array
+        may_be_blank = tally.open and not tally.filled and look.given.cells and look.reading.family is None
+        if may_be_blank and array.null_count < len(array) and pc.all(pc.utf8_is_space(array)).as_py():
+            look.given, tally.skipped_blanks = Given(pa.nulls(len(array), pa.string()), True), True
+            look.reading = self._read(look.name, look.given, look.way)
+
     def _bring_up_to_date(self, look: BatchColumn, styled: bool) -> None:
         way, reading = self.tallies[look.name].way, look.reading
         same_family = way.family == reading.family or (reading.family is None and way.family == look.way.family)
@@ -188,6 +209,7 @@ class FileColumns:
         reading = look.reading
         tally.add(look.given, reading)
         self.spoilt |= not tally.decide() and name in self._held
+        self.spoilt |= tally.takes_back()
         if self.spoilt and tally.type == "double":
             return None  # The check of every digit is costly, and the next pass makes it.
         as_text = tally.type == "text" and tally.family != "text"

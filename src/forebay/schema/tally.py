@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from forebay.schema.declarations import declaration_of
 from forebay.schema.digits import decimal_for, has_room
 from forebay.schema.grammars import Given
 from forebay.schema.nested import is_exact, merged, storable
+from forebay.schema.quoted_leaves import QuotedLeaves
 from forebay.schema.quoted_values import QuotedNumbers
 from forebay.schema.reading import EITHER, Clues, ColumnReading, Family, Sign, Style, Way, family_of
 from forebay.schema.units import KEYS, Units
@@ -63,7 +65,7 @@ class ColumnEvidence:
     An open column takes whatever type its values need. A fixed one keeps its type, and any other may widen.
     """
 
-    def __init__(self, before: Column, fixed: bool, declared: bool = False, encoding: str = "") -> None:
+    def __init__(self, before: Column, fixed: bool, declared: bool, dialect: Mapping[str, Any]) -> None:
         self.before, self.fixed, self.open = before, fixed, before.empty and not fixed
         self.arrow = to_arrow(before.type)
         self.family: Family | None = None if self.open else family_of(self.arrow)
@@ -71,18 +73,20 @@ class ColumnEvidence:
         self.style: Style = None
         self.styled = False
         self.proofs: list[Style] = []
-        self.declaration = declaration_of(before, declared)
+        self.declaration = declaration_of(before, declared, dialect.get("type") == "xml")
         self.clues, self.orders = Clues(), OrderEvidence()
         self.units, self.twins = Units(before.formats, self.open, declared), Twins()
         self._quoted = QuotedNumbers()
-        self._has_yen = encoding in _WITH_YEN_OR_WON
+        self._has_yen = dialect.get("encoding") in _WITH_YEN_OR_WON
         self.extent = Extent()
         self.placeholders = 0
         self.first_placeholder: Cell | None = None
         self.stray: str | None = None  # How a few cells made text of a column that has a type otherwise
         self.filled = False  # Whether it has had a value
+        self.skipped_blanks = False  # Whether cells of spaces were taken for NULL before that
         self.inexact = False  # Whether a number would not survive as a double
         self._nested = pa.null() if self.open else self.arrow
+        self.leaves = QuotedLeaves(before.name, self._nested)
         self._own_types: set[pa.DataType] = set()
         self._fitting = 0
 
@@ -195,6 +199,12 @@ class ColumnEvidence:
         if pa.types.is_nested(held):
             return "json" not in old + self.type
         return (old, self.type) == ("date", "timestamp")
+
+    def takes_back(self) -> bool:
+        """Whether cells were read in a way that has just turned out to be wrong, since they are text."""
+        blanks = self.skipped_blanks and self.filled and self.type == "text"
+        self.skipped_blanks &= not blanks
+        return self.leaves.takes_back(self.family == "nested") or blanks
 
     def _choose(self) -> str:
         if self.fixed:

@@ -37,7 +37,12 @@ ZONE_HOURS = {
     "nzst": 12,
     "nzdt": 13,
 }
-_OFFSET = r"(?:utc|gmt)?(?P<sign>[-+])(?P<zone_hour>99|(?<=[ct][-+])9)(?::?(?P<zone_minute>99))?"
+# Only with minutes may another name stand before an offset, since `EST+5` is how POSIX writes five hours west.
+_NAME_BEFORE_OFFSET = r"(?:(?:utc|gmt) ?|(?:[a-z]{2,3}t|mes?z) ?(?=[-+]99:?99))?"
+_OFFSET = (
+    rf"(?P<opened>\((?=.*99:?99\)|utc|gmt))?{_NAME_BEFORE_OFFSET}"
+    r"(?P<sign>[-+])(?P<zone_hour>99|(?<=[ct][-+])9)(?::?(?P<zone_minute>99))?(?(opened)\))"
+)
 _NAME_AFTER_OFFSET = r"(?: utc| [a-z]{2,3}t| \([a-z ]+\)|\[[\w/]+\])?"
 _ZONE_NAME = rf"(?P<bracket>\()?(?P<zone_name>{'|'.join(ZONE_HOURS)})(?(bracket)\))"
 ZONE = f"(?P<zone> ?(?:{_ZONE_NAME}|{_OFFSET}{_NAME_AFTER_OFFSET}))"

@@ -19,6 +19,7 @@ _FEW_KEYS = 3
 _SURE_NAMES = frozenset("data records rows results result value features hits docs".split())
 _LIKELY_NAMES = _SURE_NAMES | frozenset("items values entries entry elements edges nodes content list objects".split())
 _WRAPPERS = _LIKELY_NAMES | frozenset("response payload body embedded d".split())
+_NAMING_WORDS = frozenset("code guid id identification key name no nr number ref reference sku title uuid".split())
 # What lies under these names describes the records, or goes with them.
 _ASIDES = frozenset(
     """
@@ -42,6 +43,13 @@ def has_id(keys: Collection[str]) -> bool:
 def has_own_values(outline: Mapping[str, Any]) -> bool:
     """Whether the object has a plain value that does not just describe a reply."""
     return any(not isinstance(value, Array | dict) and not describes_reply(key) for key, value in outline.items())
+
+
+def are_all_there_is(outline: Outline, paths: Collection[Path], size: int) -> bool:
+    """Whether the arrays fill a document, and nothing around them names one thing that they could be the parts of."""
+    keys = (key for path in paths for level in levels(outline, path) for key in level if key not in path)
+    held = sum(array.size for path, array in arrays_in(outline) if path in paths)
+    return 10 * held > 9 * size and not any(words_of(key) & _NAMING_WORDS for key in keys)
 
 
 def candidates(outline: Outline, size: int, may_be_record: bool) -> list[Path]:

@@ -114,14 +114,16 @@ def _in_object(document: Document, whole: Outline, path: str | None) -> Location
         return Location(dotted(paths[0]), whole)
     listed = _listed(list(map(dotted, paths)))
     levels = (level for each in paths for level in envelopes.levels(whole, each))
-    if paths and not (may_be_record and any(map(envelopes.has_own_values, levels))):
+    is_record = may_be_record and any(map(envelopes.has_own_values, levels))
+    is_first = not (document.usual or document.columns)
+    if paths and (not is_record or (is_first and envelopes.are_all_there_is(whole, paths, size))):
         remedy = f"Set format.options.records to the one to load. The others become columns. {AS_ONE_ROW}"
         raise BadFile(f"The records could be in any of the arrays {listed}.", remedy=remedy)
     if paths:
         return Location(note=f"The object is one row. To load one of {listed} instead, set format.options.records.")
     if not document.usual and (key := envelopes.lacks_its_records(whole)):
         raise BadFile(f'The reply has no records: "{key}" is null.', remedy=f"Have it sent again. {AS_ONE_ROW}")
-    if not (document.usual or document.columns) and (key := envelopes.may_be_empty_envelope(whole)):
+    if is_first and (key := envelopes.may_be_empty_envelope(whole)):
         remedy = f'If that array is for records, set format.options.records to "{key}". {AS_ONE_ROW}'
         raise BadFile(f'"{key}" is empty, so this may be one record, or a reply with no records.', remedy=remedy)
     return Location()

@@ -19,9 +19,9 @@ _TIME = r"[T ]99:99(?::99(?:\.9{1,6})?)?"
 # Each matches the shapes of values, in which every digit is a 9.
 _FAMILIES = {
     "number": re.compile(r"-?(9+)(?:\.(9+))?"),
-    "date": re.compile(_DATE),
+    "date": re.compile(_DATE + "(?:Z|[-+]99:99)?"),
     "timestamp": re.compile(_DATE + _TIME),
-    "timestamptz": re.compile(_DATE + _TIME + "(?:Z|[-+]99:99)"),
+    "timestamptz": re.compile(_DATE + _TIME + "(?:Z| ?[-+]99:?99)"),
     "boolean": re.compile("true|True|TRUE|false|False|FALSE"),
 }
 _PADDED = re.compile("-?0[09]")
@@ -58,7 +58,7 @@ class LeafType:
             self._see_spellings(values)
         elif self.family not in ("text", "boolean"):
             try:
-                values.cast(self.arrow())
+                typed(values, self.arrow())
             except pa.ArrowInvalid:  # Such as 30 February
                 self.family = "text"
 
@@ -115,4 +115,11 @@ def common_family(one: str | None, other: str | None) -> str | None:
 
 def typed(text: pa.Array, arrow: pa.DataType) -> pa.Array:
     """Convert text to the type that a LeafType chose for these values."""
-    return text if arrow == pa.string() else empty_as_null(text).cast(arrow)
+    if arrow == pa.string():
+        return text
+    values = empty_as_null(text)
+    try:
+        values[:8].cast(arrow)  # A cast that fails on every row is slow
+        return values.cast(arrow)
+    except pa.ArrowInvalid:  # Arrow takes neither a date's zone, nor a space before an offset.
+        return pc.replace_substring_regex(values, r"^(.{10})(?:Z|[-+]..:..)$| ([-+])", r"\1\2").cast(arrow)
