@@ -137,3 +137,14 @@ def test_refusals(text, told, limits, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_BYTES", 64)
     with pytest.raises(BadFile, match=told):
         Read(text, limits=limits)
+
+
+def test_nested_dates_may_have_a_zone():
+    record = "<a><on>2031-03-04+02:00</on><at>2031-03-04 10:00:00 -0700</at></a>"
+    expected = {"on": date(2031, 3, 4), "at": datetime(2031, 3, 4, 17, tzinfo=UTC)}
+    assert Table(rows(record, record)).column("a") == [expected] * 2
+
+
+def test_a_page_with_one_record_is_not_the_record():
+    page = '<Reply><Page maxResults="1" totalCount="1"><Bill><Id>7</Id><Sum>2</Sum></Bill></Page></Reply>'
+    assert Table(page).column("id") == [7]

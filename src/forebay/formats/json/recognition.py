@@ -13,11 +13,14 @@ _OBJECT_LINE = re.compile(rf"^[ \t\[]*+\{{\s*{_STRING}\s*:", re.MULTILINE)
 _SCALAR = rf"(?:{_STRING}|-?\d[\d.eE+-]*+|true|false|null|NaN|-?Infinity)"
 _ARRAY_START = re.compile(rf"[\[\s]++(?:\Z|\]|{_OBJECT_START.pattern}|\{{\s*\Z|{_SCALAR}\s*(?:[,\]]|\Z))")
 _ANOTHER_VALUE = re.compile(r"[\s\x00\x1a\x1e]*+(?:\Z|[\[{])|[ \t]*[\r\n]|,[ \t]*[\r\n]\s*(?:\{|\Z)")
+CALL = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:/\*\*/\s*)?[A-Za-z_$][\w$.]*\((?=[\s\[]*\{\s*"[^"\n]*"\s*:)')  # JSONP
 _DECODER = json.JSONDecoder(parse_int=str, strict=False)
 
 
 def looks_like_json(name: str, head: bytes) -> bool:
     """Whether `head` opens with an object or an array that is not the first cell of a row."""
+    if CALL.match(head):
+        return True
     text = head.decode(json.detect_encoding(head), "replace").lstrip(_SPACE)
     # With the name on its side, JSON under a stray first line is claimed too, so that the line is reported.
     if _NAMED_JSON.search(name) and _OBJECT_LINE.search(text):

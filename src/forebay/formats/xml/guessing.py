@@ -24,6 +24,7 @@ _SCHEMA_NAMESPACES = ("http://www.w3.org/2001/XMLSchema", "uuid:BDC6E3F0-6DA3-11
 _USUAL_RECORD = re.compile(r"(?i)row|record|item|entry")
 _USUAL_LIST = re.compile(r"(?i)rows|records|items|entries|results|list|data|feed|export|(?:new)?data_?set|row_?set")
 _KEY = re.compile(r"(?:.*_)?(?:id|no|nr|number)")
+_PAGING = re.compile(r"(?:start_position|max_results|total_(?:count|pages|results)|page(?:_size)?|per_page)")
 _FAILURE = re.compile(r"(?i)error(?:_?response)?|fault|exception(?:_?report)?")
 _MANY = 50  # So many elements are records, even inside one that is named as a record
 _FEW_VALUES = 12
@@ -118,7 +119,9 @@ def _single_record(root: Path) -> Path:
         has_key = any(_KEY.fullmatch(snake_case(each.local)) for each in path.children.values() if each.values)
         is_list = _USUAL_LIST.fullmatch(path.local)
         is_header = path is root and (is_list or (not has_key and 2 * weight(inner) > weight(path)))
-        if inner.repeats or is_schema(inner) or not (is_header or weight(inner) == weight(path)):
+        others = (each for each in path.children.values() if each is not inner and weight(each))
+        is_wrapper = all(_PAGING.fullmatch(snake_case(each.local)) for each in others) and not path.values
+        if inner.repeats or is_schema(inner) or not (is_header or is_wrapper):
             break
         path = inner
     return path
