@@ -28,6 +28,7 @@ BALANCE: Kind = ("an opening or closing balance", "opening or closing balances")
 HEADING: Kind = ('a heading, now in the column "section"', 'headings, now in the column "section"')
 EMPTY_SECTION: Kind = ("the heading of an empty section", "headings of empty sections")
 REMARK: Kind = ("a remark among the rows", "remarks among the rows")
+OUTSIDE: Kind = ("a row that fills no column of the records", "rows that fill no column of the records")
 TRAILER: Kind = ("the trailer", "trailers")
 END_MARK: Kind = ("a Ctrl-Z at the end", "Ctrl-Z marks")
 

@@ -12,6 +12,7 @@ from forebay.formats.left_out import ABOVE, RULE, Kind, LeftOut
 from forebay.formats.table import Row, find_top
 from forebay.formats.table.cells import extent, is_rule
 from forebay.formats.table.rows import usual_width
+from forebay.formats.table.stacked import refuse_a_table_of_another_width_below
 from forebay.model import Reject
 from forebay.model.options import FormatOptions
 
@@ -65,6 +66,8 @@ def lay_out(
     whole = sample.whole and not sample.text[records[-1].end :].strip(f"\r\n {dialect.delimiter}")
     width, spare = _widths(Row(first.line, names, first.quoted), rows, cells, whole) if names else (cells, 0)
     pad = options.short_rows == "pad"
+    if names and options.header_rows is None:
+        refuse_a_table_of_another_width_below(rows, range(width, width + spare + 1))
     if pad and not names:
         width = max(len(row.cells) for row in rows)
     fault = next((record for record in records[at : top.first_row] if record.fault), None)

@@ -16,8 +16,10 @@ from forebay.formats.delimited.layout import RowLayout
 from forebay.formats.table.aggregates import aggregate_line, rows_that_hold_half
 from forebay.formats.table.balance_labels import columns_with_balances, rows_with_balances
 from forebay.formats.table.cells import VALUE
+from forebay.formats.table.edges import KEY_COLUMNS, misfits
 from forebay.formats.table.footnotes import is_note
 from forebay.formats.table.labels import WHOLE, has_label, label_of, labelled_rows
+from forebay.formats.table.rows import empty_cells
 from forebay.formats.table.stacked import rows_of_usual_names
 from forebay.formats.table.unlabelled import lack_a_name, nameless_rows, opening_claim
 from forebay.formats.text import Chunk, is_utf8, line_end_mask
@@ -53,6 +55,8 @@ def read_together(files: Sequence[bytes], header: bytes, layout: RowLayout) -> t
     counts = np.diff(first_rows)
     if _may_open_with_a_total(reading.batch, first_rows) or _may_have_an_aggregate(reading.batch, first_rows):
         return None
+    if _may_have_odd_ends(reading.batch, first_rows):
+        return None
     return Batch(table, pa.array(lines - np.repeat(first_lines[:-1], counts) + 2, pa.int64())), counts.tolist()
 
 
@@ -63,6 +67,16 @@ def _may_open_with_a_total(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
     suspects = np.union1d(starts[flags(whole)], lack_a_name(batch.data, starts))
     files = (slice(first_rows[at], first_rows[at + 1]) for at in np.searchsorted(starts, suspects).tolist())
     return any(opening_claim(Batch(batch.data[rows], batch.lines[rows]), ".,") for rows in files)
+
+
+def _may_have_odd_ends(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
+    """Only a file whose first or last row lacks a cell of its middle row is worth a look."""
+    starts, stops = first_rows[:-1], first_rows[1:]
+    suspects = np.zeros(len(starts), np.bool_)
+    for empty in map(empty_cells, batch.data.columns[:KEY_COLUMNS]):
+        suspects |= (empty[starts] | empty[stops - 1]) & ~empty[(starts + stops) // 2]
+    files = (slice(starts[at], stops[at]) for at in np.flatnonzero(suspects).tolist())
+    return any(misfits(Batch(batch.data[rows], batch.lines[rows]), end) for rows in files for end in (False, True))
 
 
 def _may_have_an_aggregate(batch: Batch, first_rows: NDArray[np.intp]) -> bool:

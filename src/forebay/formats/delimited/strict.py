@@ -10,7 +10,7 @@ import pyarrow as pa
 from forebay.formats.delimited.layout import RowLayout
 from forebay.formats.delimited.records import AFTER_QUOTE, SPACES, STRAY, UNCLOSED, Record, scan, with_paired_quotes
 from forebay.formats.left_out import Lines
-from forebay.formats.table.cells import are_names
+from forebay.formats.table.cells import are_names, extent
 from forebay.formats.text import Chunk, count_line_ends
 from forebay.model import Batch, Reject
 
@@ -91,8 +91,12 @@ def _repeats_header(record: Record, layout: RowLayout) -> bool:
 
 def _mended(record: Record, text: str, layout: RowLayout) -> Record:
     if record.fault in (STRAY, AFTER_QUOTE):
-        cells = with_paired_quotes(text[record.start : record.end].rstrip("\r\n"), layout.dialect)
-        if cells and not _fault(mended := replace(record, cells=cells, fault=None), replace(layout, pad=False)):
+        written = text[record.start : record.end].rstrip("\r\n")
+        cells = with_paired_quotes(written, layout.dialect) or []
+        # The count of its cells proves the reading, unless quotes on both sides of each delimiter do.
+        is_plain = written.count(f'"{layout.dialect.delimiter}"') >= max(extent(cells) - 1, 2)
+        proof = replace(layout, pad=layout.pad and is_plain)
+        if cells and not _fault(mended := replace(record, cells=cells, fault=None), proof):
             return mended
     return _without_spaces(record, text, layout)
 

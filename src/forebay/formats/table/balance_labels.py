@@ -19,6 +19,7 @@ class BalanceLabel(Enum):
     CARRIED = "carried"  # `Balance brought forward`, which only repeats a figure from another page, day or statement
     OPENING = "opening"  # `Opening balance`, which a ledger also books as an entry
     CLOSING = "closing"
+    TURNOVER = "turnover"  # The sum of the debits or the credits, which is also a line in a firm's accounts
     BARE = "bare"  # `Balance`, which is also a category, and `New Balance`, which is also a shop
 
 
@@ -33,22 +34,29 @@ _OPENING = (
     r"|(?:anfangs|eröffnungs|start|begin)saldo|anfangsbestand|solde (?:initial|d['’]ouverture|(?:de|en) début de \w+)"
     r"|saldo (?:inicial|iniziale|początkowe|otwarcia)|(?:ingående|inngående) (?:saldo|balans)"
     r"|počáteční zůstatek|входящий остаток|остаток на начало(?: \w+)?|期初余额|期首残高"
+    r"|likutis pradžiai|sākuma atlikums|algsaldo"
 )
 _CLOSING = (
     r"(?:closing|ending|end|final)(?: \w+)? balance|balance at (?:the )?end(?: of(?: the)? \w+)?"
     r"|(?:end|schluss|eind|slut)saldo|endbestand|solde (?:final|de clôture|(?:de|en) fin de \w+)"
     r"|saldo (?:final|finale|końcowe|zamknięcia)|utgående (?:saldo|balans)"
     r"|konečný zůstatek|исходящий остаток|остаток на конец(?: \w+)?|期末余额|期末残高"
+    r"|likutis pabaigai|beigu atlikums|lõppsaldo"
 )
+_TURNOVER = "(?:(?:debit|credit) )?turnover|apyvarta|apgrozījums|käive|обороты?"
 BALANCE_WORD = "balance|saldo|solde|kontostand|zůstatek|остаток|余额|残高"
 _DAY = r"(?: (?:as of|as at|at|on|am|per|vom|au|al|em|op|на))?(?: \w{3,9})? \d[\d ./,-]*(?:\w{3,9}[ ,-]+\d+)?"
 _LABEL = (
-    rf"(?:(?P<carried>{_CARRIED})|(?P<opening>{_OPENING})|(?P<closing>{_CLOSING})|(?P<bare>new balance|{BALANCE_WORD}))"
+    rf"(?:(?P<carried>{_CARRIED})|(?P<opening>{_OPENING})|(?P<closing>{_CLOSING})|(?P<turnover>{_TURNOVER})"
+    rf"|(?P<bare>new balance|{BALANCE_WORD}))"
     rf"(?:{_DAY})?(?: \(\w{{3}}\))?"
 )
 # Arrow compiles a pattern at each call, and is slow to compile `\pL`. So here all outside ASCII counts as a letter.
 _FOR_ARROW = "^[[:punct:] ]*{}[[:punct:] ]*$".format(_LABEL.replace(r"\w", r"[\w[:^ascii:]]"))
-_STEMS = "balan|saldo|a l d o|solde|forward|[bc]/f|[eo]stand|statek|статок|余额|残高|繰越"  # Every label has one
+_STEMS = (  # Every label has one
+    "balan|saldo|a l d o|solde|forward|[bc]/f|[eo]stand|statek|статок|余额|残高|繰越|likutis|atlikums"
+    "|turnover|apyvarta|apgroz|käive|оборот"
+)
 _SPACES = "[\\s\u00a0]+"
 _LONGEST = 80
 

@@ -26,7 +26,7 @@ from forebay.model import Batch
 _DATE_NAME = r"(?i)\b(?:date|datum|data|fecha|buchungstag|дата)\b"
 _BALANCE_NAME = rf"{BALANCE_WORD}|\bbal\b"
 _BOTH_ENDS = {BalanceLabel.OPENING, BalanceLabel.CLOSING}
-_ROWS_AT_AN_END = 3
+_ROWS_AT_AN_END = 12
 _ROWS_SEARCHED = 2000  # At each end, for the columns that have labels. Clean files must not pay for more
 _REMEDY = "Set format.totals to keep to load such rows, or to drop to leave them out."
 
@@ -71,9 +71,12 @@ class Balances:
         ] * last
         outer = {row.line for rows in ends for row in takewhile(lambda row: not _is_a_record(row), rows)}
         balances = list(filter(None, map(_balance_in, rows_at(batch, positions))))
+        if not any(each.label is BalanceLabel.CLOSING for each in balances):
+            balances = [each for each in balances if each.label is not BalanceLabel.TURNOVER]
         # A ledger books its opening entry, but never a closing one.
-        frame = [each for each in balances if each.row.line in outer and not statement.has_details(each)]
-        frame = frame if statement.records and {each.label for each in frame} == _BOTH_ENDS else []
+        frame = [each for each in balances if each.row.line in outer and not statement.is_an_entry(each)]
+        labels = {each.label for each in frame} - {BalanceLabel.TURNOVER}
+        frame = frame if statement.records and labels == _BOTH_ENDS else []
         lines = [
             each.row.line
             for each in balances
@@ -115,7 +118,9 @@ class Balances:
             return True
         if label is BalanceLabel.BARE and (not at_an_end or (not undated and statement.fills_its_cells(balance))):
             return False
-        is_an_entry = statement.fills_its_cells(balance) and statement.has_details(balance)
+        is_an_entry = statement.is_an_entry(balance)
+        if label is BalanceLabel.TURNOVER and is_an_entry and not at_an_end:
+            return False
         frames = at_an_end and label is not BalanceLabel.BARE and statement.lacks_a_date(balance)
         if self._drop or frames or (label is BalanceLabel.CARRIED and not is_an_entry):
             return True
@@ -181,7 +186,10 @@ class _Statement:
         other_side = any(not any(map(str.strip, column_of(self.records, at))) for at in own)
         return not usual or (other_side and len(usual) == 1 and self._typed.get(usual[0]) == "number")
 
-    def has_details(self, balance: _Balance) -> bool:
+    def is_an_entry(self, balance: _Balance) -> bool:
+        return self.fills_its_cells(balance) and self._has_details(balance)
+
+    def _has_details(self, balance: _Balance) -> bool:
         """Whether it has a reference, an account or the like, in a column where the records differ."""
         texts = (at for at, cell in enumerate(balance.row.cells) if kind(cell) in ("word", "code"))
         return any(at != balance.column and len(set(column_of(self.records, at))) > 1 for at in texts)

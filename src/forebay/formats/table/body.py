@@ -16,6 +16,7 @@ from forebay.formats.left_out import FOOTNOTE, PAGE, ROW_COUNT, RULE, UNITS, Lef
 from forebay.formats.parser import Document
 from forebay.formats.table.balances import Balances
 from forebay.formats.table.cells import ROWS_COMPARED, filled, is_rule, kind_of_column
+from forebay.formats.table.edges import Edges
 from forebay.formats.table.footnotes import PAGE_NUMBER, first_note, may_be_a_note, stated_count
 from forebay.formats.table.pages import without_titles
 from forebay.formats.table.pairs import first_of_a_summary, first_pair, is_pair
@@ -58,6 +59,8 @@ def data_only(
         data = with_sections(data, totals, left_out, bold, titles[-1] if titles else None)
     if options.header_rows is None and options.trailer is None and options.totals != "keep":
         data = without_strangers(data, left_out, is_first_file=not document.columns)
+        edges = Edges(options, left_out, is_first_file=not document.columns)
+        data = (edges.checked(batch, last) for batch, last in _with_last(data))
     for batch in data:
         if batch.data.num_rows or batch.rejects:
             yield batch

@@ -97,6 +97,10 @@ def is_caption(cells: Cells) -> bool:
     return spaced or any(cell.count(" ") >= 6 and len(cell.split(maxsplit=7)) > 6 for cell in cells)
 
 
+def is_bare_comment(cells: Cells) -> bool:
+    return len(cells) == 1 and cells[0].strip() == "#"
+
+
 def are_names(cells: Cells) -> bool:
     """Whether every cell is a different word."""
     return len(set(cells)) == len(cells) and all(kind(cell) == "word" for cell in cells)

@@ -26,7 +26,7 @@ PAGE_NUMBER = r"^ *(page|seite|p[aá]gina|sida|strona) \d+ ?(of|von|sur|de|di|va
 _COUNT = re.compile(
     r"(?i)\s*(?:\((\d+) (?:rows?|row\(s\)|zeilen?|zeile\(n\)|lignes?|filas?|linhas?|registros?|righe|riga|строк\w?)"
     r"(?: \w+)?\)|(\d+) (?:rows?|records?|record\(s\)) (?:in set\b.*|selected\.?)"
-    r"|(\d+) (?:records|record\(s\)) downloaded"
+    r"|(\d+) (?:records|record\(s\)) downloaded|(?:t|trl|trailer) (\d+) (?:lines|rows|records)"
     r"|(?:(?:record|row) count|(?:number of|total) (?:records|rows)) ?[:=] ?(\d+)|no rows selected"
     r"|(?:there (?:are|were|is) )?no (?:data|records|results|rows|transactions) "
     r"(?:(?:available|found|returned|to display|to show)\.?|(?:\w+ )?(?:for|in|during) (?:this|the) [a-z .]+))\s*"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import pairwise
 from typing import Literal
 
@@ -33,6 +34,7 @@ USUAL_NAMES = (
     *("unit", "units", "item", "product", "type", "category", "account", "description", "indicator", "series"),
     *("label", "land", "jahr", "datum", "pays", "nom", "país", "nombre"),
 )
+_SCALE = 8  # Fewer figures may have even steps by chance
 _MONTH = re.compile(r"((?:19|20)\d\d)\.?(0[1-9]|1[0-2])")
 _USUAL_NAME = re.compile(rf"(?i)\W*(?:\w+[ _])?(?:{'|'.join(USUAL_NAMES)})\W*")
 
@@ -56,6 +58,8 @@ def judge(row: Cells, below: Sequence[Cells]) -> Verdict:
         else:
             unlike += labels or _is_year_a_name(row, column, below)
     if unlike > alike or (labels and (unlike or not row[0].strip())) or _counts_months(row, kinds):
+        return "header"
+    if unlike and _ends_with_a_scale(row):
         return "header"
     words = [cell for cell, own in zip(row, kinds, strict=True) if own == "word"]
     if not alike and words and len(words) + kinds.count("empty") == len(row):
@@ -180,6 +184,15 @@ def _counts_months(row: Cells, kinds: list[str]) -> bool:
         return False
     counted = [int(month[1]) * 12 + int(month[2]) for month in months if month]
     return {right - left for left, right in pairwise(counted)} in ({1}, {-1})
+
+
+def _ends_with_a_scale(row: Cells) -> bool:
+    """A spectrum's columns are named by numbers in even steps: `220.0,220.5,221.0`."""
+    cells = [cell.strip().replace(",", ".") for cell in row[: extent(row)][-_SCALE:]]
+    if len(cells) < _SCALE or not all(re.fullmatch(r"\d{1,9}(?:\.\d{1,9})?", cell) for cell in cells):
+        return False
+    steps = {Decimal(right) - Decimal(left) for left, right in pairwise(cells)}
+    return len(steps) == 1 and 0 not in steps
 
 
 def _counts_columns(row: Cells, kinds: list[str]) -> bool:

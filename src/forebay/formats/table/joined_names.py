@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
-from forebay.formats.table.cells import Cells, extent, is_caption, is_rule, is_year, kind
+from forebay.formats.table.cells import Cells, column_of, extent, is_caption, is_rule, is_year, kind
 from forebay.formats.table.rows import Row, has_gap_above
 
 MOST_ROWS = 12
+_DATE_AND_TIME = re.compile(r"(?i)\s*(date|datum)(?: and | und | ?[&/+] ?|[ _]?)(time|zeit|uhrzeit)\s*")
+_TIME = re.compile(r"(?i)\s*\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?\s*")
 
 
 def groups_above(rows: Sequence[Row], at: int) -> int:
@@ -37,6 +40,18 @@ def _names_groups(upper: Cells, names: Cells) -> bool:
         return labels[0] > first and repeats
     spans = labels[-1] - labels[0] >= len(labels)
     return labels[0] > first or any(not names[at].strip() for at in labels) or (repeats and (spans or len(labels) > 2))
+
+
+def with_date_and_time_apart(names: list[str], rows: Sequence[Cells]) -> list[str]:
+    """One name may cover a column of dates and one of times, which leaves the last column without any."""
+    named = extent(names)
+    for at, name in enumerate(names):
+        if (both := _DATE_AND_TIME.fullmatch(name)) and rows and all(extent(cells) == named + 1 for cells in rows):
+            days, times = column_of(rows, at), column_of(rows, at + 1)
+            are_days = all(kind(cell) == "date" and ":" not in cell for cell in days)
+            if are_days and all(map(_TIME.fullmatch, times)):
+                return [*names[:at], *both.groups(), *names[at + 1 : named], *names[named + 1 :]]
+    return names
 
 
 def joined_names(header: Sequence[Cells]) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import dropwhile, pairwise, takewhile
+from itertools import pairwise, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -70,13 +70,14 @@ def refuse_a_second_table(batch: Batch, at_top: bool) -> None:
 def _refuse_a_table_of_another_width(batch: Batch) -> None:
     """Its rows are all bad, and the advice to pad them would mix the two tables."""
     rejects = [Row(each.line, list(each.cells or ())) for each in batch.rejects[:ROWS_COMPARED]]
-    header, *below = list(dropwhile(lambda row: len(row.cells) < 2, rejects)) or rejects  # It may have titles.
-    at = int(np.searchsorted(batch.lines.to_numpy(), header.line))
-    if not at or len(header.cells) < 2 or not are_names(header.cells):
-        return
-    below = list(takewhile(lambda row: len(row.cells) == len(header.cells), below))
-    if lines_between(rows_of(batch, at - 1, at)[0], header) and _is_a_header(header.cells, below, apart=True):
-        raise another_table(header)
+    for number, header in enumerate(rejects):
+        at, names = int(np.searchsorted(batch.lines.to_numpy(), header.line)), header.cells
+        if not at or len(names) < 2 or not are_names(names):
+            continue
+        below = rejects[number + 1 :]
+        below = below[: next((at for at, row in enumerate(below) if len(row.cells) != len(names)), None)]
+        if lines_between(rows_of(batch, at - 1, at)[0], header) and _is_a_header(names, below, apart=True):
+            raise another_table(header)
 
 
 def _refuse_a_summary(above: list[Row], below: list[Row]) -> None:
@@ -164,6 +165,21 @@ def _length(rows: Sequence[Row], side: range) -> int:
     full = [filled(row.cells[side.start : side.stop]) > 1 for row in rows]
     length = max((at + 1 for at, is_full in enumerate(full) if is_full), default=0)
     return length if length > 1 and sum(full) * 5 >= length * 4 else 0
+
+
+def refuse_a_table_of_another_width_below(rows: Sequence[Row], widths: range) -> None:
+    """`rows` follow the header, which allows `widths`. If they end in a long run of another, the top was metadata."""
+    if len(rows) <= _ROWS_OF_A_TABLE or (width := len(rows[-1].cells)) in widths or width < 2:
+        return
+    start = next((at for at in range(len(rows), 0, -1) if len(rows[at - 1].cells) != width), 0)
+    if not start or len(rows) - start < _ROWS_OF_A_TABLE:
+        return
+    typed = typed_columns(cells_of(rows[start + 1 :]))
+    for row in rows[start - 1 : start + 1]:
+        if extent(row.cells) == width and are_names(row.cells[:width]) and len(typed) > 1:
+            raise another_table(row)
+    if 0 in typed and all(kind(row.cells[0]) == "word" for row in rows[:start]):
+        raise another_table(rows[start])
 
 
 def refuse_a_table_above(rows: Sequence[Row], header: int) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -74,17 +75,33 @@ class _Records:
 
     def remarks(self, batch: Batch) -> list[int]:
         """The lines that have words in the first column, which is one of dates, and nothing else."""
+        return sorted([*self._remarks_among_rows(batch), *self._remarks_above_rows(batch)])
+
+    def _remarks_above_rows(self, batch: Batch) -> list[int]:
+        """Further down, a line of one cell may be the rest of the row above it."""
+        if not batch.rejects or self.typed.get(0) != "date":
+            return []
+        above = takewhile(lambda reject: reject.line < self._first.lines[0].as_py(), batch.rejects)
+        return [each.line for each in above if each.cells and len(each.cells) == 1 and _is_a_phrase(each.cells[0])]
+
+    def _remarks_among_rows(self, batch: Batch) -> list[int]:
         bare = bare_rows(batch.data)
-        bare = bare[_start_with_letters(batch.data.column(0).take(bare))] if len(bare) else bare
+        bare = bare[start_with_letters(batch.data.column(0).take(bare))] if len(bare) else bare
         if not len(bare) or self.typed.get(0) != "date":
             return []
         rows = rows_at(batch, bare)
-        return [row.line for row in rows if filled(row.cells) == 1 and _is_a_phrase(row.cells[0])]
+        lone = (row for row in rows if filled(row.cells) == 1)
+        return [row.line for row in lone if _is_a_phrase(row.cells[0]) or self._heads_a_day(row.cells[0])]
+
+    def _heads_a_day(self, cell: str) -> bool:
+        """`March 9, 2031` alone, where each record has its date in digits."""
+        others = [cells[0] for cells in self.rows if filled(cells) > 1]
+        return kind(cell) == "date" and len(others) >= _SERIES and all(other[:1].isdigit() for other in others)
 
     def strangers(self, batch: Batch, is_first_file: bool) -> list[Reject]:
         suspects, count = _may_be_lone(batch.data, self.width), batch.data.num_rows
         for at in list(self.typed)[:_COLUMNS_SEARCHED] if is_first_file else ():
-            if (words := _start_with_letters(batch.data.column(at))).sum() * _RARE <= max(count, _RARE):
+            if (words := start_with_letters(batch.data.column(at))).sum() * _RARE <= max(count, _RARE):
                 suspects |= words
         rows = rows_at(batch, np.flatnonzero(suspects)[:_ROWS_TRIED]) if self.width > 1 and suspects.any() else []
         signs = _SIGNS if is_first_file else (_is_a_lone_text,)
@@ -92,7 +109,7 @@ class _Records:
 
     def words_in(self, cells: Cells) -> dict[int, str]:
         """The words that stand in place of numbers or dates."""
-        return {at: cells[at].strip() for at in self.typed if _is_a_word(cells[at])}
+        return {at: cells[at].strip() for at in self.typed if is_a_word(cells[at])}
 
     def has_values(self, cells: Cells) -> bool:
         return any(kind(cells[at]) == usual for at, usual in self.typed.items())
@@ -121,12 +138,12 @@ def _is_hollow(cells: Cells, records: _Records) -> bool:
 def _sums_up_a_series(cells: Cells, records: _Records) -> bool:
     """`Annual` under the days of a series, with their means."""
     is_a_series = records.dates[:1] == [0] and len(records.typed) == records.width > 2 and len(records.rows) >= _SERIES
-    return is_a_series and is_plain_word(cells[0]) and _is_a_word(cells[0])
+    return is_a_series and is_plain_word(cells[0]) and is_a_word(cells[0])
 
 
 def _is_a_lone_text(cells: Cells, records: _Records) -> bool:
     """Among full records with dates, it is a heading, or the rest of the description above it."""
-    is_lone = filled(cells) == 1 and _is_a_word(text := "".join(cells).strip()) and " " in text
+    is_lone = filled(cells) == 1 and is_a_word(text := "".join(cells).strip()) and " " in text
     return is_lone and bool(records.dates) and len(records.usual) > 3 and len(records.rows) >= _SERIES
 
 
@@ -143,7 +160,7 @@ def _may_be_lone(data: pa.RecordBatch, width: int) -> NDArray[np.bool_]:
     return counts <= 1
 
 
-def _start_with_letters(cells: pa.Array) -> NDArray[np.bool_]:
+def start_with_letters(cells: pa.Array) -> NDArray[np.bool_]:
     codes, offsets = spans(cells)
     if codes.max(initial=0) < ord("A"):
         return np.zeros(len(cells), np.bool_)
@@ -153,13 +170,13 @@ def _start_with_letters(cells: pa.Array) -> NDArray[np.bool_]:
     return letters
 
 
-def _is_a_word(cell: str) -> bool:
+def is_a_word(cell: str) -> bool:
     return cell[:2].isalpha() and kind(cell) == "word" and not NO_VALUE.fullmatch(cell)
 
 
 def _is_a_phrase(cell: str) -> bool:
     """Without a digit, since a date may be spelt in a way that `kind` does not know."""
-    return _is_a_word(cell) and " " in cell.strip() and not any(map(str.isdigit, cell))
+    return is_a_word(cell) and " " in cell.strip() and not any(map(str.isdigit, cell))
 
 
 def _reject(row: Row) -> Reject:

@@ -8,13 +8,14 @@ from functools import cached_property
 from itertools import dropwhile, takewhile
 
 from forebay.errors import BadFile
-from forebay.formats.left_out import DESCRIPTIONS, RULE, UNITS, Kind
+from forebay.formats.left_out import BLANK, DESCRIPTIONS, RULE, UNITS, Kind
 from forebay.formats.table.cells import (
     ROWS_COMPARED,
     Cells,
     are_names,
     column_of,
     filled,
+    is_bare_comment,
     is_caption,
     is_rule,
     is_value,
@@ -81,11 +82,14 @@ class _Subheader:
         ]
 
     def has_value(self) -> bool:
-        """Whether a cell is a number or a date. A year above other numbers is a name."""
-        return any(
-            is_value(cell) and (not is_year(cell) or any(map(is_year, column_of(self._below, at))))
-            for at, cell in enumerate(self.cells)
-        )
+        """Whether a cell is a number or a date. A year or a date above other numbers is a name."""
+        return any(is_value(cell) and not self._is_a_period(at, cell) for at, cell in enumerate(self.cells))
+
+    def _is_a_period(self, at: int, cell: str) -> bool:
+        column = column_of(self._below, at)
+        if kind(cell) == "date":
+            return at > 0 and {kind(each) for each in column} - {"empty"} == {"number"}
+        return is_year(cell) and not any(map(is_year, column))
 
     def has_no_identity(self) -> bool:
         """Whether nothing could say which record this is: it has a word for its number or date, or no text at all."""
@@ -205,6 +209,12 @@ def _has_words_and_no_date(row: _Subheader) -> bool:
     return is_undated and len(row.typed) > 1 and len(row.data) > 2 and len(set(row.texts.values())) > 1
 
 
+def _has_words_and_no_key(row: _Subheader) -> bool:
+    """Words that alone would turn figures to text, without the number or date with which every record starts."""
+    lacks_key = 0 in row.typed and 0 not in row.texts and all(map(str.strip, column_of(row.data, 0)))
+    return lacks_key and len(row.data) > 2 and len(row.typed) > 2 and bool(row.lone_words)
+
+
 def _has_tags(row: _Subheader) -> bool:
     """Humanitarian data tags its columns in a row of its own: `#adm1+name`."""
     return bool(row.strangers) and len(row.texts) > 1 and all(_TAG.fullmatch(text) for text in row.texts.values())
@@ -276,6 +286,7 @@ _RULES: tuple[tuple[Callable[[_Subheader], bool], Kind], ...] = (
     (_finishes_long_names, NAMES),
     (_adds_to_the_names_of_figures, DESCRIPTIONS),
     (_has_words_and_no_date, DESCRIPTIONS),
+    (_has_words_and_no_key, DESCRIPTIONS),
     (_has_tags, DESCRIPTIONS),
 )
 
@@ -287,6 +298,9 @@ def kinds_under(rows: Sequence[Row]) -> list[Kind]:
     kinds: list[Kind] = []
     header = rows[0].cells
     for at, row in enumerate(rows[1 : MOST_ROWS + 1], 1):
+        if is_bare_comment(row.cells) and header[0].startswith("#"):
+            kinds.append(BLANK)
+            continue
         underlines = row.cells == ["-" * len(name) for name in header] and len(row.cells[0]) > 1
         if underlines or (is_rule(row.cells) and not _are_dashes_usual(rows[at:])):
             kinds.append(RULE)
@@ -301,16 +315,19 @@ def kinds_under(rows: Sequence[Row]) -> list[Kind]:
         has_value = under.has_value()
         found = None if has_value else next((what for rule, what in _RULES if rule(under)), None)
         if found is None and (_spoils_several_columns(under) or (not has_value and _is_in_doubt(under))):
-            raise BadFile(
-                "This row may be data, or a further row of the header.",
-                row.line,
-                remedy=f"Set format.header_rows: {at + 1} if it is part of the header, or {at} if it is data.",
-            )
+            raise _data_or_header(rows, at)
         if found is None:
             break
         kinds.append(found)
         header = joined_names([header, row.cells]) if found == NAMES else header
     return kinds
+
+
+def _data_or_header(rows: Sequence[Row], at: int) -> BadFile:
+    """The setting loads all that follows, so it must reach past any further rows without figures."""
+    further = (each for each in range(at + 1, min(len(rows), MOST_ROWS)) if any(map(is_value, rows[each].cells)))
+    remedy = f"Set format.header_rows: {next(further, at + 1)} if it is part of the header, or {at} if it is data."
+    return BadFile("This row may be data, or a further row of the header.", rows[at].line, remedy=remedy)
 
 
 def _up_to_a_gap(rows: Sequence[Row]) -> list[list[str]]:

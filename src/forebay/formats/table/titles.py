@@ -11,6 +11,7 @@ from forebay.formats.table.cells import (
     are_names,
     extent,
     filled,
+    is_bare_comment,
     is_caption,
     is_rule,
     is_value,
@@ -33,8 +34,9 @@ def rows_above(rows: Sequence[Row], header: bool | None) -> int:
     comments = next((at for at, row in enumerate(rows) if not _is_comment(row)), 0)
     rest = rows[comments:]
     width = usual_width([row for row in rest if len(row.cells) > 1] or rest)
-    if comments and len(rows[comments - 1].cells) == width and _starts_with_a_hash(rows, comments, header):
-        return next(at for at in range(comments) if all(len(row.cells) == width for row in rows[at:comments]))
+    end = next((at for at in range(comments, 0, -1) if not is_bare_comment(rows[at - 1].cells)), 0)
+    if end and len(rows[end - 1].cells) == width and _starts_with_a_hash([*rows[:end], *rest], end, header):
+        return next(at for at in range(end) if all(len(row.cells) == width for row in rows[at:end]))
     if width == 1:
         return comments + _drawn_above(rest)
     for rule in _HEADER_RULES if header is not False else ():
@@ -120,7 +122,10 @@ def _header_below_small_tables(rows: Sequence[Row], width: int) -> int | None:
     """A weather service describes its station in two or more tables of a row or two, with a blank row after each."""
     starts = [0, *(at for at in range(min(len(rows), _MOST_TITLES)) if has_gap_above(rows, at))]
     sizes = [after - at for at, after in pairwise([*starts, len(rows)])]
-    if len(sizes) < 3 or max(sizes[:-1]) > _SMALL_TABLE or sizes[-1] < 3 * _SMALL_TABLE:
+    if len(sizes) < 3 or max(sizes[:-1]) > _SMALL_TABLE:
+        return None
+    is_a_series = set(sizes[:-1]) == {2} and sizes[-1] > 2 and kind(rows[starts[-1] + 1].cells[0]) == "date"
+    if sizes[-1] < 3 * _SMALL_TABLE and not is_a_series:
         return None
     headers = [tuple(filter(None, rows[at].cells)) for at in starts]
     are_headers = len(set(headers)) == len(headers) and all(len(each) > 1 and are_names(each) for each in headers)
@@ -174,6 +179,29 @@ def _header_below_a_gap(rows: Sequence[Row], width: int) -> int | None:
     return at if all(len(cells) != width for cells in above) and len(above) < 2 else None
 
 
+def _header_below_a_line_of_pairs(rows: Sequence[Row], width: int) -> int | None:
+    """`Site,Ayr,Month,2031-03`, with a blank row between it and names for all the columns."""
+    at = next((at for at, row in enumerate(rows[:_MOST_TITLES]) if filled(row.cells) > 1), len(rows)) + 1
+    if at + 1 >= len(rows) or not has_gap_above(rows, at):
+        return None
+    pairs, names = (row.cells[: extent(row.cells)] for row in rows[at - 1 : at + 1])
+    used = max(extent(row.cells) for row in rows[at + 1 : at + ROWS_COMPARED])
+    if len(pairs) % 2 or not are_names(pairs[::2]) or not are_names(names) or used > len(names):
+        return None
+    are_facts = len(pairs) > len(names) or any(is_value(cell) and not is_year(cell) for cell in pairs)
+    return at if are_facts and not any(map(is_unit, names[1:])) and _verdict(rows, at) == "header" else None
+
+
+def _records_below_settings(rows: Sequence[Row], width: int) -> int | None:
+    """A logger may follow its settings with figures, and no header. Colons or a ruled line give the settings away."""
+    at = next((at for at, row in enumerate(rows[:_MOST_TITLES]) if is_value(row.cells[0])), 0)
+    keyed = [row.cells[0].rstrip().endswith(":") for row in rows[:at]]
+    if at < 3 or not all(key or extent(row.cells) == 1 for key, row in zip(keyed, rows, strict=False)):
+        return None
+    last = rows[at - 1].cells
+    return at if is_rule(last) or (sum(keyed) > 2 and has_gap_above(rows, at) and not are_names(last)) else None
+
+
 def _header_below_keys(rows: Sequence[Row], width: int) -> int | None:
     """Settings that a colon after each key gives away, however wide they are: `Account:,4711,EUR`."""
     keyed = [row.cells[0].rstrip().endswith(":") for row in rows[:_MOST_TITLES]]
@@ -199,6 +227,8 @@ _HEADER_RULES = (
     _header_below_one_record,
     _header_below_a_row_of_facts,
     _header_wider_than_all_above,
+    _records_below_settings,
+    _header_below_a_line_of_pairs,
     _header_below_keys,
     _header_that_names_the_dates,
     _header_on_top,
@@ -240,6 +270,7 @@ def _starts_with_a_hash(rows: Sequence[Row], comments: int, header: bool | None)
         return " " not in last[0]
     below = _verdict(rows, comments)
     prose = last[0].startswith("# ") and all(cell.startswith(" ") for cell in last[1:])
+    prose = prose and not (len(last) > 2 and all(" " not in cell.strip("# ").partition(" (")[0] for cell in last))
     if below == "header" and header is not False:
         return False
     return not prose and not (below == "words" and last[0].startswith("# ") and filled(last) < len(last))

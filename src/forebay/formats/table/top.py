@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from forebay.formats.left_out import ABOVE, RULE, Kind, LeftOut
-from forebay.formats.table.cells import column_of, extent, is_rule
+from forebay.formats.table.cells import ROWS_COMPARED, column_of, extent, is_rule
 from forebay.formats.table.header import starts_with_header
-from forebay.formats.table.joined_names import groups_above, joined_names
+from forebay.formats.table.joined_names import groups_above, joined_names, with_date_and_time_apart
 from forebay.formats.table.rows import Row, cells_of
 from forebay.formats.table.stacked import refuse_a_table_above, refuse_tables_side_by_side
 from forebay.formats.table.subheaders import NAMES, kinds_under
@@ -58,6 +58,7 @@ def find_top(rows: Sequence[Row], options: FormatOptions, usual: Mapping[str, An
     under = list(zip(kinds, rows[first + 1 :], strict=False))
     header_rows = [rows[first], *(row for kind, row in under if kind == NAMES)]
     names, body = joined_names(cells_of(header_rows)), rows[first + 1 + len(under) :]
+    names = with_date_and_time_apart(names, cells_of(body[:ROWS_COMPARED]))
     if options.header_rows is None and "" in names[1:-1]:
         refuse_tables_side_by_side(Row(rows[first].line, names), body, _after_empty_columns(names, body))
     return Top(

@@ -20,11 +20,12 @@ _TERM = rf"(?:{_SYMBOL}|{_WORD})(?:(?:\^|\*\*)?-?[123]|[²³])?"
 # Left to the cache of `re`, since most files never need it and it takes long to compile
 _UNIT = rf"\d{{4}} ?= ?100|\[[^\]]{{1,24}}\]|\([^)]{{1,24}}\)|(?:1/|in )?{_TERM}(?:(?:[/*·. ]| per ){_TERM}){{0,3}}"
 _VALUE_IN_BRACKETS = re.compile(r"(?i)[(\[](?:\W*\d[^/]*|blank|empty|missing|none|null|unknown|n/?a|not .*).")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # As East Asian text spells `kWh`
 _LABEL = re.compile(r"(?i)\W*(?:units?|einheit(?:en)?|unités?|unidad(?:es)?|uom)\W*")
 
 
 def is_unit(cell: str) -> bool:
-    cell = cell.strip()
+    cell = cell.strip().translate(_FULL_WIDTH)
     return len(cell) < 40 and re.fullmatch(_UNIT, cell) is not None and not _VALUE_IN_BRACKETS.fullmatch(cell)
 
 
