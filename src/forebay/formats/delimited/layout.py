@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from forebay.formats.delimited.records import Record, TextDialect, scan
+from forebay.formats.delimited.records import AFTER_QUOTE, Record, TextDialect, scan, with_paired_quotes
 from forebay.formats.delimited.sniff import COMMON, TextSample
 from forebay.formats.left_out import ABOVE, RULE, Kind, LeftOut
 from forebay.formats.table import Row, find_top
@@ -58,7 +58,7 @@ def lay_out(
 ) -> RowLayout:
     if not records:
         return RowLayout(dialect, skipped=sample.line - 1, start=sample.start)
-    table = [Row(record.line, record.cells, record.quoted) for record in records]
+    table = [Row(record.line, _cells_of(record, sample, dialect), record.quoted) for record in records]
     top = find_top(table, options, usual)
     at = next(at for at, record in enumerate(records) if record.line > top.skipped)
     first, rows, names = records[at], table[top.first_row :], top.names
@@ -93,6 +93,13 @@ def lay_out(
         margin=margin,
         titles=top.titles,
     )
+
+
+def _cells_of(record: Record, sample: TextSample, dialect: TextDialect) -> list[str]:
+    """With the quotes left in its cells, a row that can be mended would pass for a row of names."""
+    if record.fault != AFTER_QUOTE:
+        return record.cells
+    return with_paired_quotes(sample.text[record.start : record.end].rstrip("\r\n"), dialect) or record.cells
 
 
 def _has_margin(rows: list[Row]) -> bool:

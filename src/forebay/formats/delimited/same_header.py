@@ -16,7 +16,7 @@ from forebay.formats.delimited.layout import RowLayout
 from forebay.formats.table.aggregates import aggregate_line, rows_that_hold_half
 from forebay.formats.table.balance_labels import columns_with_balances, rows_with_balances
 from forebay.formats.table.cells import VALUE
-from forebay.formats.table.edges import KEY_COLUMNS, misfits
+from forebay.formats.table.edges import KEY_COLUMNS, has_misfits
 from forebay.formats.table.footnotes import is_note
 from forebay.formats.table.labels import WHOLE, has_label, label_of, labelled_rows
 from forebay.formats.table.rows import empty_cells
@@ -70,13 +70,16 @@ def _may_open_with_a_total(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
 
 
 def _may_have_odd_ends(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
-    """Only a file whose first or last row lacks a cell of its middle row is worth a look."""
+    """Only a file whose first or last rows lack a cell that all the rows between have is worth a look."""
     starts, stops = first_rows[:-1], first_rows[1:]
     suspects = np.zeros(len(starts), np.bool_)
     for empty in map(empty_cells, batch.data.columns[:KEY_COLUMNS]):
-        suspects |= (empty[starts] | empty[stops - 1]) & ~empty[(starts + stops) // 2]
+        changes = np.diff(empty, prepend=False)
+        changes[starts] = False
+        ends = empty[starts].astype(np.intp) + empty[stops - 1]
+        suspects |= (ends > 0) & (np.add.reduceat(changes, starts, dtype=np.intp) == ends)
     files = (slice(starts[at], stops[at]) for at in np.flatnonzero(suspects).tolist())
-    return any(misfits(Batch(batch.data[rows], batch.lines[rows]), end) for rows in files for end in (False, True))
+    return any(has_misfits(Batch(batch.data[rows], batch.lines[rows])) for rows in files)
 
 
 def _may_have_an_aggregate(batch: Batch, first_rows: NDArray[np.intp]) -> bool:

@@ -109,7 +109,7 @@ class _Records:
 
     def words_in(self, cells: Cells) -> dict[int, str]:
         """The words that stand in place of numbers or dates."""
-        return {at: cells[at].strip() for at in self.typed if is_a_word(cells[at])}
+        return {at: cells[at].strip() for at in self.typed if _is_a_word(cells[at])}
 
     def has_values(self, cells: Cells) -> bool:
         return any(kind(cells[at]) == usual for at, usual in self.typed.items())
@@ -138,12 +138,12 @@ def _is_hollow(cells: Cells, records: _Records) -> bool:
 def _sums_up_a_series(cells: Cells, records: _Records) -> bool:
     """`Annual` under the days of a series, with their means."""
     is_a_series = records.dates[:1] == [0] and len(records.typed) == records.width > 2 and len(records.rows) >= _SERIES
-    return is_a_series and is_plain_word(cells[0]) and is_a_word(cells[0])
+    return is_a_series and is_plain_word(cells[0]) and _is_a_word(cells[0])
 
 
 def _is_a_lone_text(cells: Cells, records: _Records) -> bool:
     """Among full records with dates, it is a heading, or the rest of the description above it."""
-    is_lone = filled(cells) == 1 and is_a_word(text := "".join(cells).strip()) and " " in text
+    is_lone = filled(cells) == 1 and _is_a_word(text := "".join(cells).strip()) and " " in text
     return is_lone and bool(records.dates) and len(records.usual) > 3 and len(records.rows) >= _SERIES
 
 
@@ -170,13 +170,13 @@ def start_with_letters(cells: pa.Array) -> NDArray[np.bool_]:
     return letters
 
 
-def is_a_word(cell: str) -> bool:
+def _is_a_word(cell: str) -> bool:
     return cell[:2].isalpha() and kind(cell) == "word" and not NO_VALUE.fullmatch(cell)
 
 
 def _is_a_phrase(cell: str) -> bool:
     """Without a digit, since a date may be spelt in a way that `kind` does not know."""
-    return is_a_word(cell) and " " in cell.strip() and not any(map(str.isdigit, cell))
+    return _is_a_word(cell) and " " in cell.strip() and not any(map(str.isdigit, cell))
 
 
 def _reject(row: Row) -> Reject:

@@ -26,15 +26,11 @@ from forebay.formats.table.cells import (
 )
 from forebay.formats.table.joined_names import MOST_ROWS, joined_names
 from forebay.formats.table.rows import Row, cells_of, has_gap_above
+from forebay.formats.table.series_facts import PERIOD, facts_above_periods
 from forebay.formats.table.units import announces_units, is_unit
 
 NAMES: Kind = ("a row of the header", "rows of the header")
 _PHRASE = 15  # Characters. No record has a different text of this length in place of each of its numbers
-_PERIOD = re.compile(r"(?:1[89]|20)\d\d(?:[- ]?[MQTSWB]\d\d?|-\d\d| [A-Z]{3})?")  # `2031`, `2031-03`, `2031-Q1`
-_FACT = (
-    r"(?i)\b(?:units?|source|frequency|identifier|id|multiplier|currency|release|publication|updated?|decimals"
-    r"|einheit|quelle|dezimalstellen|dimension|stand|unité|mise à jour|unidad(?:es)?|fuente|frecuencia)\b"
-)
 _PERIODS_NAME = r"(?i)\s*(?:time|time period|period|year|jahr|année|año)\s*"
 _TAG = re.compile(r"#[a-z]\w*(?: ?\+\w+)*")
 NO_VALUE = re.compile(r"(?i)\W*(?:blank|empty|missing|none|null|unknown|pending|tb[acd]|n\W?[ad]|not .*|x|error)\W*")
@@ -129,7 +125,7 @@ def _names_the_first_column(row: _Subheader) -> bool:
 
 def _names_the_rows_of_a_cross_table(row: _Subheader) -> bool:
     """The header's first cell says what its columns are (`Year`), and the cell under that says what the rows are."""
-    years = [name for name in row.header[1:] if _PERIOD.fullmatch(name.strip())]
+    years = [name for name in row.header[1:] if PERIOD.fullmatch(name.strip())]
     return list(row.texts) == [0] and len(years) > 1 and re.fullmatch(_PERIODS_NAME, row.header[0]) is not None
 
 
@@ -248,22 +244,6 @@ def _states_a_fact(row: _Subheader) -> bool:
     return listed and kind_of_column(column_of(row.data[-ROWS_COMPARED // 2 :], 0)) == "date"
 
 
-def _facts_above_periods(rows: Sequence[Cells]) -> int:
-    """Statistics offices and central banks list a series' code, unit and so on, in the column of its periods."""
-    count = next((at for at, cells in enumerate(rows[: MOST_ROWS + 1]) if _is_period(cells[0])), 0)
-    facts, series = rows[:count], rows[count:]
-    if count < 2 or any(kind(cells[0]) not in ("word", "empty") for cells in facts):
-        return 0
-    names_periods = filled(facts[-1]) == 1 and _PERIOD.fullmatch(series[0][0]) and all(cells[0] for cells in facts)
-    if not names_periods and sum(bool(re.search(_FACT, cells[0])) for cells in facts) < 2:
-        return 0
-    return count if len(series) > 2 and all(_is_period(cells[0]) for cells in series[:3]) else 0
-
-
-def _is_period(cell: str) -> bool:
-    return _PERIOD.fullmatch(cell) is not None or kind(cell) == "date"
-
-
 def _is_in_doubt(row: _Subheader) -> bool:
     if not row.typed:
         return row.fills_holes() > 1 and are_names(row.cells) and filled(row.header) * 2 <= len(row.cells)
@@ -293,7 +273,7 @@ _RULES: tuple[tuple[Callable[[_Subheader], bool], Kind], ...] = (
 
 def kinds_under(rows: Sequence[Row]) -> list[Kind]:
     """What each row is, from the second up to the data. The first row is the header's."""
-    if facts := _facts_above_periods(cells_of(rows[1:])):
+    if facts := facts_above_periods(cells_of(rows[1:])):
         return [DESCRIPTIONS] * facts
     kinds: list[Kind] = []
     header = rows[0].cells
@@ -314,6 +294,8 @@ def kinds_under(rows: Sequence[Row]) -> list[Kind]:
             continue
         has_value = under.has_value()
         found = None if has_value else next((what for rule, what in _RULES if rule(under)), None)
+        if found is None and all(len(cells) + 1 < len(row.cells) for cells in under.data[-ROWS_COMPARED // 3 :]):
+            break  # The rows below belong to another table, or are bad.
         if found is None and (_spoils_several_columns(under) or (not has_value and _is_in_doubt(under))):
             raise _data_or_header(rows, at)
         if found is None:
