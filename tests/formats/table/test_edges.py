@@ -31,6 +31,7 @@ ODD = [
     (ITEMS, "Serial,4711,1,2"),
     (YEARS, "Growth,3,4"),
     (ADVERTS, "Funds,17.25,,,"),
+    (["no,time,lux", *(f"{number},10:0{number},{number}.5" for number in range(1, 6))], "Const,433,1"),
 ]
 
 

@@ -69,7 +69,8 @@ class _EdgeRow:
         self.lacking = shape.usual - self.filled
         is_text = _has_letters if self.lacking else _is_a_label
         self.spoilt = {at for at in shape.typed if is_text(cells[at])}  # It would turn these columns to text
-        self.displaced = {at for at in shape.texts if is_value(cells[at])}  # Figures among words
+        self.displaced = {at for at in shape.texts if is_value(cells[at])}  # Figures among words or dates
+        self.displaced |= {at for at in shape.dates if kind(cells[at]) == "number"}
         self.departures = self.lacking | self.spoilt | self.displaced
         self.has_no_key = shape.key in self.lacking | self.spoilt
 
