@@ -121,7 +121,7 @@ def test_amounts_survive_any_spelling(numbers, marks, forms, size):
 
 @given(st.lists(st.floats(allow_nan=False), max_size=5), sizes)
 def test_doubles_survive(numbers, size):
-    assert load({"v": [*map(repr, numbers), "1e5"]}, size=size).values() == [*numbers, 1e5]
+    assert load({"v": [*map(repr, numbers), "1e5"]}, size=size, decimal=".").values() == [*numbers, 1e5]
 
 
 @given(st.permutations(["0.5", "1e5", "0.12345678901234567891", "2.50"]), sizes)

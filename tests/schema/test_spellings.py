@@ -97,6 +97,7 @@ def test_look_alikes_stay_text(cells):
         ("YYYYMMDD", ["20310324"], "date"),
         ("Date", ["20310324", "0"], "bigint"),
         ("Date", ["20311324"], "bigint"),
+        ("Order ID", ["1.25431E+13"], "text"),
         ("date_key", ["20310324"], "bigint"),
         ("App ID", ["729222800.1684694000"], "text"),
     ],
@@ -204,3 +205,8 @@ def test_a_column_of_spaces_is_empty_and_text_keeps_them(size):
     assert load({"v": ["  ", " 12"]}, contract=first.contract, size=size).values() == [None, 12]
     assert load({"v": ["  ", "word"]}, size=size).values() == ["  ", "word"]
     assert load({"v": ["  ", "12", "word"]}, size=size).values() == ["  ", "12", "word"]
+
+
+def test_a_note_says_why_fine_times_are_text():
+    (note,) = load({"v": ["2031-03-24T15:04:05.1234567Z"]}).notes
+    assert '"v"' in note and "microseconds" in note

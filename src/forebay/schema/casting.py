@@ -32,6 +32,7 @@ _NOUNS = {
     "timestamptz": "a timestamp with an offset",
     "text": "UTF-8 text",
 }
+FINER_THAN_MICROSECONDS = re.compile(":[0-9]{2}[.,][0-9]{6}0*[1-9]")
 CORRECT = "Send a corrected file."
 _SET_ORDER = "Say which with --day-first or --month-first (`day_first`)"
 
@@ -137,7 +138,7 @@ def _why_not(value: str, column: Column) -> str:
         return "is not an integer" if pa.types.is_integer(arrow) else "is not a number"
     if "format" in column.formats:
         return f"is not a date of the form {column.formats['format']}"
-    if shape == family and re.search("[.,][0-9]{6}0*[1-9]", value):
+    if shape == family and FINER_THAN_MICROSECONDS.search(value):
         return "is finer than the microseconds that the column holds"
     if (shape, family) == ("zoned", "local"):
         return "has an offset, and the column has none"

@@ -59,14 +59,17 @@ class QuotedNumbers:
 
     def __init__(self) -> None:
         self._places: set[int] = set()
+        self._has_minus = False
 
     def see(self, strings: pa.Array) -> None:
-        self._places |= {len(shape.partition(".")[2]) for shape in shapes_of(strings)[0] if "9" in shape}
+        shapes = [shape for shape in shapes_of(strings)[0] if "9" in shape]
+        self._places |= {len(shape.partition(".")[2]) for shape in shapes}
+        self._has_minus |= any(shape.startswith("-9") and "." in shape for shape in shapes)
 
     def may_be_codes(self, whole: int, scale: int) -> bool:
         """Whether one scale for all would respell short values, as it would make `1.90` of `1.9` beside `1.10`.
 
-        Values that all look like `2.0` are versions as often as not.
+        Values that all look like `2.0` are versions as often as not. No code has a minus and a point.
         """
         respelt = len(self._places) > 1 and scale <= _MOST_PLACES and whole <= _MOST_DIGITS
-        return respelt or (self._places == {1} and whole < 2)
+        return not self._has_minus and (respelt or (self._places == {1} and whole < 2))

@@ -228,8 +228,7 @@ class FileColumns:
             self.spoilt |= doubtful and not self.settled
             if len(reading.unread) or len(lost):
                 column = tally.before if as_text else replace(tally.before, type=tally.type)
-                needs_room = bool(len(lost)) or (Sign.CODE in reading.signs and pa.types.is_integer(tally.arrow))
-                converted.faults += type_faults(column, reading, lost, self._how_to_change(tally, needs_room))
+                converted.faults += type_faults(column, reading, lost, self._how_to_change(tally, bool(len(lost))))
         if tally.family == "number" and not as_text:
             strays = tally.units.strays(reading, typed=look.given.array.type != pa.string())
             converted.faults += (fault_for(name, rows, reason) for reason, rows in strays)

@@ -13,7 +13,7 @@ from forebay.arrays.numerals import MAX_DIGITS, room
 from forebay.model import Column
 from forebay.model.types import from_arrow, to_arrow
 from forebay.schema.amounts import BACKSLASH
-from forebay.schema.casting import quoted, texts_at, why_unread
+from forebay.schema.casting import FINER_THAN_MICROSECONDS, quoted, texts_at, why_unread
 from forebay.schema.codes import Twins
 from forebay.schema.date_orders import YEAR_FIRST, OrderEvidence
 from forebay.schema.declarations import declaration_of
@@ -162,6 +162,8 @@ class ColumnEvidence:
         line, value = _first_cell(column, reading.misfits, lines)
         if Sign.EXPONENT_CODE in reading.signs and len(reading.codes) == len(reading.misfits):
             return f"{quoted(value)} may be a code. If it is a number, declare its type in `schema.columns`."
+        if self.family in ("local", "zoned") and FINER_THAN_MICROSECONDS.search(value):
+            return f"{quoted(value)} on line {line} is finer than the microseconds that a timestamp holds."
         if len(reading.codes) or self._fitting < 2 * len(reading.misfits):
             return None
         return (
@@ -227,7 +229,7 @@ class ColumnEvidence:
             return "text"
         if self.may_be_quoted_codes or (self.units.currency == BACKSLASH and not self._may_be_yen):
             return "text"
-        if extent.scale > _PLACES_OF_AN_ID and self.before.name.rpartition("_")[2] == "id":
+        if self.before.name.rpartition("_")[2] == "id" and (extent.scale > _PLACES_OF_AN_ID or Sign.EXPONENT in signs):
             return "text"
         too_long = Sign.HUGE in signs or extent.whole + extent.scale > MAX_DIGITS
         if (too_long or Sign.EXPONENT in signs) and not self.inexact:

@@ -128,7 +128,7 @@ def _starts_with_a_date(values: list[Raw]) -> bool:
 
 
 def _are_arrays(members: Members) -> bool:
-    return all(memoryview(each)[:1] == b"[" for each in members.values())
+    return all(memoryview(each)[0] == ord("[") for each in members.values())
 
 
 def _columns(members: Members) -> list[tuple[str, list[Raw]]] | None:
