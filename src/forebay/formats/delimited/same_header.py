@@ -70,14 +70,20 @@ def _may_open_with_a_total(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
 
 
 def _may_have_odd_ends(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
-    """Only a file whose first or last rows lack a cell that all the rows between have is worth a look."""
+    """Only a file whose first or last rows lack a key that all the rows between have is worth a look."""
     starts, stops = first_rows[:-1], first_rows[1:]
-    suspects = np.zeros(len(starts), np.bool_)
-    for empty in map(empty_cells, batch.data.columns[:KEY_COLUMNS]):
+    suspects, keyed = np.zeros((2, len(starts)), np.bool_)
+    for cells in batch.data.columns[:KEY_COLUMNS]:
+        empty = empty_cells(cells)
         changes = np.diff(empty, prepend=False)
         changes[starts] = False
         ends = empty[starts].astype(np.intp) + empty[stops - 1]
-        suspects |= (ends > 0) & (np.add.reduceat(changes, starts, dtype=np.intp) == ends)
+        suspects |= ~keyed & (ends > 0) & (np.add.reduceat(changes, starts, dtype=np.intp) == ends)
+        samples = cells.take(np.concatenate((starts, (starts + stops) // 2, stops - 1)))
+        has_values = flags(pc.match_substring_regex(samples, VALUE, ignore_case=True)).reshape(3, -1).all(axis=0)
+        keyed |= has_values & ~np.logical_or.reduceat(empty, starts)
+        if keyed.all():
+            break
     files = (slice(starts[at], stops[at]) for at in np.flatnonzero(suspects).tolist())
     return any(has_misfits(Batch(batch.data[rows], batch.lines[rows])) for rows in files)
 

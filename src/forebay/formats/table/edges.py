@@ -180,6 +180,8 @@ def _may_lack_a_key(data: pa.RecordBatch, row: int) -> bool:
         own, usual = (data.column(at)[each].as_py() or "" for each in (row, data.num_rows // 2))
         if usual and (not own.strip() or (is_value(usual) and _is_a_label(own))):
             return True
+        if is_value(own) and is_value(usual) and not empty_cells(data.column(at)).any():
+            return False  # It has the number or date that every row has.
     return False
 
 
