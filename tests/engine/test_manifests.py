@@ -151,6 +151,17 @@ def test_undo_and_retry_take_the_whole_set(site, warehouse, after_load, load):
     assert warehouse.ids("a") == []
 
 
+def test_retry_leaves_another_set_undone_after_the_ledger_is_lost(site, warehouse):
+    send(site, "manifest_1.csv", a=[1], b=[2])
+    send(site, "manifest_2.csv", c=[3])
+    site.run()
+    site.undo("a.csv")
+    site.lose_ledger()
+    assert site.retry("c.csv").ok
+    site.run()
+    assert warehouse.ids() == [3]
+
+
 @pytest.mark.parametrize("table, after_load", [("t", "keep"), ("${stem}", "delete")])
 def test_a_crash_at_every_step(site, warehouse, steps, table, after_load):
     site.configure(table=table, after_load=after_load)

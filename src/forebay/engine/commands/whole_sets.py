@@ -85,7 +85,10 @@ def with_control(
     listed = {each.entry.path: each for each in candidates if _goes_by_the_source(each, entries)}
     entries |= {path: each.entry for path, each in listed.items()}
     gate = ControlGate(workspace, feed, source, insists=True)
-    others = [FileKey(source.name, path) for path in sorted(gate.look(entries, listed, now) - listed.keys())]
+    gate.look(entries, listed, now)
+    # It also finds the sets whose manifests are new to the ledger, which nobody has asked for.
+    sets = [each.present for each in gate.sets.sets if listed.keys() & each.present] if gate.sets else []
+    others = [FileKey(source.name, path) for path in sorted(set().union(*sets) - listed.keys())]
     known = workspace.ledger.states(feed.name, others)
     files = [Due(each, _ASKED_FOR) for each in listed.values()]
     for key in others:
