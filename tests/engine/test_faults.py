@@ -2,17 +2,19 @@
 
 import errno
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import forebay
 from forebay.engine.workspace import keys, retries
 from tests.engine.stand_ins import Crash
-from tests.site import PATIENCE, csv, until
+from tests.site import BAD, PATIENCE, csv, until
 
 FULL = OSError(errno.ENOSPC, "No space left on device")
 
@@ -201,3 +203,23 @@ def test_a_file_that_needs_a_change_which_the_target_refuses_fails_alone(site, s
     steps.always("before commit", refusal, when=lambda commit: commit.contract != commit.before)
     (failed,) = site.run().attention
     assert (failed.path, "extra" in failed.reason, warehouse.ids(), site.status().ok) == ("2.csv", True, [1, 3], False)
+
+
+@pytest.mark.parametrize("owner, name", [(Path, "write_text"), (shutil, "move")])
+def test_a_disk_that_fills_as_a_copy_is_kept_stops_no_later_pass(site, warehouse, monkeypatch, owner, name):
+    real = getattr(owner, name)
+
+    def full_in_quarantine(*given, **more):
+        if "quarantine" in str(given):
+            raise FULL
+        return real(*given, **more)
+
+    site.drop("a.csv", BAD)
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, full_in_quarantine)
+        site.run()
+    assert site.statuses() == {"a.csv": "failed"}
+    assert not list(site.folder.rglob("content"))
+    site.drop("b.csv", csv(5))
+    site.run()
+    assert (site.statuses(), warehouse.ids()) == ({"a.csv": "quarantined", "b.csv": "loaded"}, [5])

@@ -11,7 +11,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -73,17 +73,19 @@ class QuarantineStore:
         # A growing file's last copy holds the others.
         folder = self._copies / identity(feed.name, *state.key, "" if feed.rules.tails else version)
         make_private_folder(folder)
+        (folder / _REPORT).unlink(missing_ok=True)  # It was made under other settings.
+        with _whole(folder / _REASON) as draft:  # It comes first, since `erase` and `prune` find a copy by its reason.
+            draft.write_text(json.dumps(_reason(state), indent=2), "utf-8")
         if copy and Path(copy) != folder / _CONTENT:
-            is_scratch = Path(copy).is_relative_to(feed.project.state_folder / "work")
-            (shutil.move if is_scratch else shutil.copyfile)(copy, folder / _CONTENT)
+            if Path(copy).is_relative_to(feed.project.state_folder / "work"):
+                shutil.move(copy, folder / _CONTENT)
+            else:
+                with _whole(folder / _CONTENT) as draft:
+                    shutil.copyfile(copy, draft)
         state.detail["kept"] = folder.name
         if copy:
             with open(folder / _CONTENT, "r+b") as file:
                 flush_to_disk(file.fileno())
-        (folder / _REPORT).unlink(missing_ok=True)  # It was made under other settings.
-        draft = folder / f"{_REASON}.{os.getpid()}"  # A full disk must not leave half a reason.
-        draft.write_text(json.dumps(_reason(state), indent=2), "utf-8")
-        draft.replace(folder / _REASON)
         make_private(folder)
 
     def send(self, feed: Feed, ledger: Ledger, report: Report) -> None:
@@ -104,7 +106,7 @@ class QuarantineStore:
                 ledger.set_value(key, None)
 
     def copy_of(self, state: FileState) -> Path | None:
-        if not (folder := self._folder_of(state)) or not (folder / _CONTENT).exists():
+        if not (folder := self._folder_of(state)) or not all((folder / each).exists() for each in (_CONTENT, _REASON)):
             return None
         _checked(json.loads((folder / _REASON).read_text("utf-8")), folder)
         return folder / _CONTENT
@@ -160,6 +162,17 @@ class QuarantineStore:
     def rename(self, old: Origin, new: Origin, path: str) -> None:
         with suppress(OSError):  # Nearly every file has none.
             (self._rejects / identity(*old, path)).rename(self._rejects / identity(*new, path))
+
+
+@contextmanager
+def _whole(path: Path) -> Iterator[Path]:
+    """A draft that takes the place of `path` once it is written, so that a full disk leaves no half of a file."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _put(destination: Destination, folder: Path, feed: Feed) -> None:
