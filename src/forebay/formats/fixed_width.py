@@ -21,8 +21,8 @@ from forebay.formats.parser import Document, Parser
 from forebay.formats.ruler import Ruler, find_ruler
 from forebay.formats.table import SECTION, Row, Top, data_only, find_top, without_repeats
 from forebay.formats.table.cells import kind
-from forebay.formats.table.footnotes import is_note
 from forebay.formats.table.header import judge
+from forebay.formats.table.note_words import is_note
 from forebay.formats.text import Chunk, lines_of
 from forebay.formats.trailer import Ending
 from forebay.model import Batch, Reject
@@ -128,7 +128,7 @@ class FixedWidthParser(Parser):
         )
 
     def batches(self) -> Iterator[Batch]:
-        left_out = LeftOut()
+        left_out = LeftOut(self.text_around)
         self._top.leave_out(left_out)
         ending = Ending(self.document.options, left_out)
         batches = data_only(self._read(ending, left_out), self._read_again, self.document, left_out)
@@ -196,9 +196,10 @@ def _spans(document: Document, ruler: Ruler | None) -> list[tuple[int, int]]:
 
 
 def _notes(lines: pa.Array, blank: NDArray[np.bool_]) -> list[int]:
-    """The remarks among the lines that follow the last blank ones. Cut into cells, they would pass for rows."""
-    after_blanks = np.flatnonzero(blank[:-1] & ~blank[1:])[-_MOST_TITLES:] + 1
-    return [at for at in after_blanks.tolist() if is_note(lines[at].as_py())]
+    """The remarks among the lines that follow blank ones. Cut into cells, they would pass for rows."""
+    after_blanks = np.flatnonzero(blank[:-1] & ~blank[1:]) + 1
+    counts = after_blanks[pc.starts_with(lines.take(after_blanks), "(").to_numpy(zero_copy_only=False)]
+    return [at for at in np.union1d(counts, after_blanks[-_MOST_TITLES:]).tolist() if is_note(lines[at].as_py())]
 
 
 def _filled_lines(text: str, skipped: int, tabs: bool) -> Iterator[_FixedLine]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 _LISTED = 5
+_MOST_TEXTS, _LONGEST_TEXT = 200, 500
 Lines = Sequence[int] | NDArray[np.intp]
 # What is left out, as one and as many.
 Kind = tuple[str, str]
@@ -36,7 +37,8 @@ END_MARK: Kind = ("a Ctrl-Z at the end", "Ctrl-Z marks")
 class LeftOut:
     """Counts every line, and remembers the first few of each kind."""
 
-    def __init__(self) -> None:
+    def __init__(self, texts: set[str] | None = None) -> None:
+        self.texts = set() if texts is None else texts  # See `Parser.text_around`
         self._first: dict[Kind, list[int]] = {}
         self._counts: Counter[Kind] = Counter()
         self.remarks: list[str] = []  # On what those lines said
@@ -47,6 +49,11 @@ class LeftOut:
             first += map(int, lines[: _LISTED - len(first)])
             self._counts[kind] += len(lines)
 
+    def keep_text(self, rows: Iterable[Sequence[str]]) -> None:
+        for cells in rows:
+            if len(self.texts) < _MOST_TEXTS:
+                self.texts.add(" ".join(cells)[:_LONGEST_TEXT])
+
     def notes(self) -> list[str]:
         in_order = sorted(self._first.items(), key=lambda item: item[1])
         return [*(self._note(kind, lines) for kind, lines in in_order), *self.remarks]
@@ -55,5 +62,5 @@ class LeftOut:
         count = self._counts[kind]
         if count == 1:
             return f"Left out {kind[0]}: line {lines[0]}."
-        *first, last = [*map(str, lines), *([f"{count - len(lines):,} more"] if count > len(lines) else [])]
+        *first, last = [*map(str, sorted(lines)), *([f"{count - len(lines):,} more"] if count > len(lines) else [])]
         return f"Left out {count:,} {kind[1]}: lines {', '.join(first)} and {last}."

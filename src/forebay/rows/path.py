@@ -205,7 +205,8 @@ class RowPath:
     def _terms(self, parser: Parser, name_date: str = "") -> schema.Terms:
         rules, options = self._settings.schema_rules, self._settings.format
         key = self._settings.row_key
-        return schema.Terms(rules, options, self._traits, parser.max_bad_rows, parser.dialect, name_date, key)
+        terms = schema.Terms(rules, options, self._traits, parser.max_bad_rows, parser.dialect, name_date, key)
+        return replace(terms, text_around=parser.text_around)
 
 
 def _shifted(batch: Batch, lines: int) -> Batch:

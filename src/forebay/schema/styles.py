@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from forebay.model import Contract
 from forebay.schema.date_orders import YEAR_FIRST, order_named
+from forebay.schema.date_surroundings import order_shown_around
 from forebay.schema.decimal_marks import delimiter_mark, likely_mark, looks_grouped
 from forebay.schema.numbers import OTHER_MARK
 from forebay.schema.reading import EITHER, Style
@@ -110,6 +111,8 @@ class Styles:
             alike = (each for each in self._tallies if each.style_key == "day_first" and each.orders.marks & marks)
             self._orders_by_marks[marks] = {self._own_order(each) for each in alike} - {None}
         shown = self._orders_by_marks[marks]
+        if not shown and (order := order_shown_around(tally.orders, self._terms.text_around)) is not None:
+            return order
         if not shown and self._is_continental(tally):
             return True
         return next(iter(shown)) if len(shown) == 1 and shown <= tally.orders.possible() else None

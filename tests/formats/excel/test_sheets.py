@@ -159,7 +159,7 @@ def test_a_scattered_cover_and_a_doubtful_hidden_sheet_are_loaded_line_by_line()
     _, contents, lists = parsers(xlsx(Contents=cover, Data=TABLE, Lists=stacked, hidden=["Lists"]))
     firsts = [[cell for each in sheet.batches() for cell in each.data[0].to_pylist()] for sheet in (contents, lists)]
     assert firsts == [["Sheet", "Data", "Released:"], ["id", "1", "2", "3", "code", "1", "2"]]
-    with pytest.raises(BadFile, match=r'Sheet "Lists".*unless format\.sheet chooses one'):
+    with pytest.raises(BadFile, match=r'Sheet "Lists".*format\.sheet: "Data" to load only'):
         parsers(xlsx(Data=TABLE, Lists=stacked))
 
 

@@ -1,4 +1,4 @@
-"""Tables that a database shell drew with bars and dashes, as psql, mysql, sqlite3 and SAP do."""
+"""Tables that a database shell drew with bars and dashes, as psql, mysql and SAP do, and other padded cells."""
 
 from __future__ import annotations
 
@@ -35,6 +35,11 @@ def unframed(batch: Batch, margin: int, names: list[str]) -> Batch:
     columns = [pc.ascii_trim(column, " ") for column in batch.data.columns[margin:]]
     rejects = [replace(each, cells=each.cells and _unframed_cells(each.cells, margin)) for each in batch.rejects]
     return Batch(pa.RecordBatch.from_arrays(columns, names), batch.lines, rejects)
+
+
+def without_nul_padding(batch: Batch) -> Batch:
+    columns = [pc.ascii_rtrim(column, "\0") for column in batch.data.columns]
+    return replace(batch, data=pa.RecordBatch.from_arrays(columns, batch.data.schema.names))
 
 
 def _unframed_cells(cells: tuple[str, ...], margin: int) -> tuple[str, ...]:

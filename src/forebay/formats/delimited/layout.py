@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +11,9 @@ from forebay.formats.delimited.records import AFTER_QUOTE, Record, TextDialect, 
 from forebay.formats.delimited.sniff import COMMON, TextSample
 from forebay.formats.left_out import ABOVE, RULE, Kind, LeftOut
 from forebay.formats.table import Row, find_top
-from forebay.formats.table.cells import extent, is_rule
+from forebay.formats.table.cells import extent, is_rule, kind
 from forebay.formats.table.rows import usual_width
-from forebay.formats.table.stacked import refuse_a_table_of_another_width_below
+from forebay.formats.table.stacked import refuse_a_block_with_other_names, refuse_a_table_of_another_width_below
 from forebay.model import Reject
 from forebay.model.options import FormatOptions
 
@@ -34,6 +35,10 @@ class RowLayout:
     framed: bool = False  # The header is underlined, and cells are filled up with spaces
     margin: int = 0  # 1 if each line of a frame starts with a bar
     titles: Sequence[Row] = ()  # As in `Top`
+    above: Sequence[Row] = ()  # Likewise
+    usual_cells: int = 0  # As `cells`, but even if the header does not allow that many
+    remarks: bool = False  # The last column has no name, and holds a word that only some rows have
+    nul_padded: bool = False  # Cells are filled up with NUL
 
     @property
     def columns(self) -> list[str]:
@@ -48,17 +53,26 @@ class RowLayout:
         """Add the lines that come before the rows, but for the header."""
         broken = self.bad_header
         left_out.add(ABOVE, [line for line in range(1, self.skipped + 1) if not broken or line != broken.line])
-        for kind, line in self.under_header:
-            left_out.add(kind, [line])
+        left_out.keep_text(row.cells for row in self.above)
+        for what, line in self.under_header:
+            left_out.add(what, [line])
         return left_out
 
 
 def lay_out(
-    sample: TextSample, dialect: TextDialect, records: list[Record], options: FormatOptions, usual: Mapping[str, Any]
+    sample: TextSample,
+    dialect: TextDialect,
+    records: list[Record],
+    options: FormatOptions,
+    usual: Mapping[str, Any],
+    tail: str = "",
 ) -> RowLayout:
+    """`tail` has the last lines of the file, if runs of spaces part its cells."""
     if not records:
         return RowLayout(dialect, skipped=sample.line - 1, start=sample.start)
     table = [Row(record.line, _cells_of(record, sample, dialect), record.quoted) for record in records]
+    if nul_padded := _is_padded_with_nul(table):
+        table = [Row(row.line, [cell.rstrip("\0") for cell in row.cells], row.quoted) for row in table]
     top = find_top(table, options, usual)
     at = next(at for at, record in enumerate(records) if record.line > top.skipped)
     first, rows, names = records[at], table[top.first_row :], top.names
@@ -67,13 +81,16 @@ def lay_out(
     width, spare = _widths(Row(first.line, names, first.quoted), rows, cells, whole) if names else (cells, 0)
     pad = options.short_rows == "pad"
     if names and options.header_rows is None:
+        refuse_a_block_with_other_names(top.repeats, rows)
         refuse_a_table_of_another_width_below(rows, range(width, width + spare + 1))
+    if remarks := bool(dialect.aligned and names and not pad and _has_remarks(f"{sample.text}\n{tail}", rows, width)):
+        names, width = [*(names or ()), ""], width + 1
     if pad and not names:
         width = max(len(row.cells) for row in rows)
     fault = next((record for record in records[at : top.first_row] if record.fault), None)
     if not names and at and options.header is None and _is_header_in_another_dialect(records[at - 1], cells):
         fault = records[at - 1]
-    framed = any(kind == RULE for kind, _ in top.under_header)
+    framed = any(what == RULE for what, _ in top.under_header)
     margin = int(framed and width > 1 and dialect.delimiter in ("|", "│") and _has_margin([table[at], *rows]))
     repeats = [row.cells for row in top.repeats if not is_rule(row.cells)]
     return RowLayout(
@@ -92,7 +109,25 @@ def lay_out(
         framed=framed,
         margin=margin,
         titles=top.titles,
+        above=top.above,
+        usual_cells=cells if len(rows) > 2 else 0,
+        remarks=remarks,
+        nul_padded=nul_padded,
     )
+
+
+def _is_padded_with_nul(rows: list[Row]) -> bool:
+    """Some loggers give each cell a fixed size. In a damaged file, NUL is in few rows or inside the cells."""
+    padded = [row.cells for row in rows if "\0" in "".join(row.cells)]
+    return len(padded) * 2 > len(rows) and not any("\0" in cell.rstrip("\0") for cells in padded for cell in cells)
+
+
+def _has_remarks(text: str, rows: list[Row], width: int) -> bool:
+    """Whether some lines of a table of figures end in a further word, such as `Provisional`."""
+    figures = [cell for row in rows for cell in row.cells[:width]]
+    if width < 3 or any(cell[:1].isalpha() and kind(cell) == "word" for cell in figures):
+        return False
+    return re.search(rf"(?m)^ *+(?:[-\d.]\S*+ ++){{{width}}}[^\W\d_]++ *+\r?$", text) is not None
 
 
 def _cells_of(record: Record, sample: TextSample, dialect: TextDialect) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forebay.errors import Misconfigured
-from forebay.formats.delimited.frames import unframed
+from forebay.formats.delimited.frames import unframed, without_nul_padding
 from forebay.formats.delimited.layout import lay_out
 from forebay.formats.delimited.preamble import comment_lines, refuse_a_table_below, refuse_tables_under_comments
 from forebay.formats.delimited.reader import read_batches
@@ -24,6 +24,7 @@ from forebay.formats.trailer import Ending
 from forebay.model import Batch
 from forebay.model.options import FormatOptions
 
+_TAIL_BYTES = 8 << 10
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?:\r\n?|\n|\Z)', re.IGNORECASE)
 
 
@@ -44,7 +45,10 @@ class DelimitedParser(Parser):
             raise past_limit(document.limits, "columns", records[0].line)
         if not options.delimiter and all(len(record.cells) == 1 for record in records):
             refuse_a_table_below(sample)
-        self._layout = layout = lay_out(sample, dialect, records, options, document.usual)
+        tail = (
+            document.content.read(_TAIL_BYTES, max(document.content.size - _TAIL_BYTES, 0)) if dialect.aligned else b""
+        )
+        self._layout = layout = lay_out(sample, dialect, records, options, document.usual, tail.decode("latin-1"))
         check_width(document, layout.width, layout.skipped + 1)
         self.names = layout.table_names
         self.records_start = opening.offset(layout.start)
@@ -69,11 +73,13 @@ class DelimitedParser(Parser):
             yield "Cells are in single quotes." if dialect.quote else "Quotes are read as part of the values."
         if options.escape is None and dialect.escape:
             yield "A backslash escapes quotes and delimiters."
+        if layout.nul_padded:
+            yield "Cells are filled up with NUL characters, which are dropped."
         if options.header is None and layout.width and layout.names is None:
             yield NO_HEADER
 
     def batches(self) -> Iterator[Batch]:
-        left_out = self._layout.leave_out(LeftOut())
+        left_out = self._layout.leave_out(LeftOut(self.text_around))
         options = self.document.options
         ending, titles = Ending(options, left_out), self._layout.titles
         batches = data_only(self._read(ending, left_out), self._read_again, self.document, left_out, titles=titles)
@@ -91,6 +97,8 @@ class DelimitedParser(Parser):
         layout = self._layout
         chunks = ending.body(self._opening.chunks_from(layout.start))
         batches = read_batches(chunks, layout, self.document.limits.record_bytes, left_out)
+        if layout.nul_padded:
+            batches = map(without_nul_padding, batches)
         if layout.repeats:
             batches = (without_repeats(batch, layout.repeats, left_out) for batch in batches)
         if layout.framed and (names := layout.table_names):

@@ -17,8 +17,9 @@ from forebay.formats.table.aggregates import aggregate_line, rows_that_hold_half
 from forebay.formats.table.balance_labels import columns_with_balances, rows_with_balances
 from forebay.formats.table.cells import VALUE
 from forebay.formats.table.edges import KEY_COLUMNS, has_misfits
-from forebay.formats.table.footnotes import is_note
 from forebay.formats.table.labels import WHOLE, has_label, label_of, labelled_rows
+from forebay.formats.table.nested_totals import FEWEST_GROUPS, nested_total_lines, rows_that_sum_the_next
+from forebay.formats.table.note_words import is_note
 from forebay.formats.table.rows import empty_cells
 from forebay.formats.table.stacked import rows_of_usual_names
 from forebay.formats.table.unlabelled import lack_a_name, nameless_rows, opening_claim
@@ -55,7 +56,7 @@ def read_together(files: Sequence[bytes], header: bytes, layout: RowLayout) -> t
     counts = np.diff(first_rows)
     if _may_open_with_a_total(reading.batch, first_rows) or _may_have_an_aggregate(reading.batch, first_rows):
         return None
-    if _may_have_odd_ends(reading.batch, first_rows):
+    if _may_have_odd_ends(reading.batch, first_rows) or _has_nested_totals(reading.batch, first_rows):
         return None
     return Batch(table, pa.array(lines - np.repeat(first_lines[:-1], counts) + 2, pa.int64())), counts.tolist()
 
@@ -95,6 +96,12 @@ def _may_have_an_aggregate(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
     return any(
         aggregate_line(Batch(batch.data[rows], batch.lines[rows]), ".,", drop=True) is not None for rows in files
     )
+
+
+def _has_nested_totals(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
+    suspects = np.bincount(np.searchsorted(first_rows, rows_that_sum_the_next(batch.data, ".,"), "right"))
+    files = (slice(first_rows[end - 1], first_rows[end]) for end in np.flatnonzero(suspects >= FEWEST_GROUPS).tolist())
+    return any(nested_total_lines(Batch(batch.data[rows], batch.lines[rows]), ".,", drop=True) for rows in files)
 
 
 def _may_end_with_no_data(last_rows: pa.RecordBatch) -> bool:

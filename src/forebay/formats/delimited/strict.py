@@ -118,6 +118,8 @@ def _fault(record: Record, layout: RowLayout, at_end: bool = False) -> str | Non
     if record.fault:
         return record.fault
     count, width = len(record.cells), layout.width
+    if layout.remarks and count == width - 1 and not record.cells[-1].isalpha():
+        return None
     if count == width or (count < width and layout.pad):
         return None
     if width < count <= width + layout.spare and not "".join(record.cells[width:]).strip(SPACES):
@@ -133,10 +135,15 @@ def _advice(record: Record, layout: RowLayout, at_end: bool) -> str:
     count = len(record.cells)
     if count > 1 and are_names(record.cells) and record.line > layout.skipped + 1 and count > layout.width + 1:
         return f"If this is the header, set format.skip_rows: {record.line - 1}."
+    if count == layout.usual_cells > layout.width and layout.names:
+        settings = f"format.skip_rows: {layout.skipped + 1} and format.header: false"
+        return f"So do most rows. If the header lacks names, set {settings}. Otherwise a cell needs quotes."
     if count > layout.width:
         return "A cell that holds the delimiter needs quotes."
     if at_end:
         return "It has no line end, so the file may be cut off."
     if count == 1 and " " in record.cells[0]:
         return "If it is a remark at the end, set format.skip_footer."
+    if count * 3 < layout.width and count != layout.usual_cells:
+        return "If such lines are no data, set schema.max_bad_rows. If they are, set format.short_rows: pad."
     return "If short rows are meant to end in empty cells, set format.short_rows: pad."

@@ -35,17 +35,21 @@ class ExcelParser(Parser):
     @classmethod
     def for_sheets(cls, document: Document, sheets: list[Sheet]) -> Sequence[Parser]:
         """Each sheet that holds a table, and at least one. Hidden sheets and covers come after the others."""
+        from forebay.formats.excel.beside import first_column_past_labels
         from forebay.formats.excel.grid import Grid
         from forebay.formats.excel.prose import sheet_kind
         from forebay.formats.excel.summing import doubling_sheets
-        from forebay.formats.excel.table import SheetTable, table_or_lines
+        from forebay.formats.excel.table import SheetTable, is_a_side_list, table_or_lines
 
         if not sheets:
             raise BadFile("The workbook has no sheets.", remedy="Have it sent again.")
-        grids, kinds = {}, {}
+        grids, kinds, beside = {}, {}, {}
         for sheet in sheets:
             with naming_sheet(sheet.name):
                 grids[sheet] = grid = Grid(sheet)
+                if document.options.header_rows is None and (first := first_column_past_labels(sheet, grid)):
+                    grids[sheet] = grid = Grid(sheet, first)
+                    beside[sheet] = f"Left out labels and their values beside the table: the first {first} columns."
                 if len(grid.lines):
                     kinds[sheet] = "table" if document.options.sheet else sheet_kind(sheet.name, grid)
         # With no table anywhere, what looks like prose is the data: a list of comments, say.
@@ -57,14 +61,18 @@ class ExcelParser(Parser):
         parsers = []
         for sheet in tables:
             apart = sheet is not tables[0] and (sheet.hidden or kinds[sheet] != "table")
-            with naming_sheet(sheet.name), _suggesting_one_sheet(len(tables) > 1):
+            with naming_sheet(sheet.name), _suggesting_one_sheet(sheet, tables):
                 if sheet in of_the_table:
                     table = SheetTable(grids[sheet], document)
                 elif apart and not document.options.sheet:
                     table = table_or_lines(grids[sheet], replace(document, usual={}), kinds[sheet] == "lines")
+                elif is_a_side_list(grids[sheet], grids[of_the_table[0]]) and not document.options.sheet:
+                    table = table_or_lines(grids[sheet], replace(document, usual={}), scattered=False)
+                    apart = table.verbatim
                 else:
                     table = SheetTable(grids[sheet], replace(document, usual={}))
             parsers.append(cls(document, sheet.name, table, apart))
+            parsers[-1].notes += [beside[sheet]] if sheet in beside else []
         for names, note in doubling_sheets({each.sheet: each._table for each in parsers if not each.apart}, usual):
             for parser in parsers:
                 parser.apart |= parser.sheet in names
@@ -80,7 +88,7 @@ class ExcelParser(Parser):
         self.sheet, self.names, self.notes = sheet, table.names, list(table.notes)
         self.dialect = {"type": "excel", "sheet": sheet, "header": bool(table.names), "skip_rows": table.skipped}
         self.sheet_columns = table.columns
-        self.apart = apart
+        self.apart, self.text_around = apart, table.text_around
 
     def keep_numbers(self, chosen: Sequence[bool]) -> None:
         self.notes += self._table.keep_numbers(chosen)
@@ -90,10 +98,15 @@ class ExcelParser(Parser):
 
 
 @contextmanager
-def _suggesting_one_sheet(several: bool) -> Iterator[None]:
+def _suggesting_one_sheet(sheet: Sheet, tables: Sequence[Sheet]) -> Iterator[None]:
+    """A setting applies to every sheet, and one that mends this sheet could cut rows from the others."""
     try:
         yield
     except BadFile as error:
-        if several and "format." in (error.remedy or ""):
-            error.remedy = f"{error.remedy} Settings apply to every sheet, unless format.sheet chooses one."
+        if len(tables) > 1 and "format." in (error.remedy or ""):
+            other = next(each.name for each in tables if each is not sheet)
+            error.remedy = (
+                f'Set format.sheet: "{other}" to load only that sheet. Other settings apply to every sheet, '
+                f'so load this one apart, with format.sheet: "{sheet.name}". Then: {error.remedy}'
+            )
         raise

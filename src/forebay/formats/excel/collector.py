@@ -41,7 +41,7 @@ class Collector:
         cells, book = np.array(self._cells, CELL), self._sheet.book
         own = (cells["kind"] >= CellKind.TEXT) & (cells["value"] < 0)
         cells["value"][own] = book.strings.add(self._texts)
-        apply_formats(cells, np.array(self._styles, np.int64), self._formats, book)
+        apply_formats(cells, np.array(self._styles, np.int64), self._formats, self._sheet)
         self._sheet.add(cells)
         self._cells, self._styles, self._texts, self._text_size = [], [], [], 0
 

@@ -22,10 +22,10 @@ _KEY_NAME = re.compile(
 class Grid:
     """A sheet without its blank rows and columns. `lines` and `columns` give the places of the others."""
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: Sheet, first_column: int = 0) -> None:
         self.strings, self._limits, self._book = sheet.book.strings, sheet.book.document.limits, sheet.book
-        self.bold = sheet.bold
-        self._cells = cells = sheet.cells
+        self.bold, self.units = sheet.bold, sheet.units
+        self._cells = cells = sheet.cells[sheet.cells["column"] >= first_column] if first_column else sheet.cells
         rows = cells["row"]
         starts = np.flatnonzero(np.concatenate([[len(cells) > 0], rows[1:] != rows[:-1]]))
         solid = cells["kind"] != CellKind.SPACE

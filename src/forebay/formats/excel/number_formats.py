@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from forebay.arrays.buffers import Vector
-from forebay.formats.excel.sheets import Book, CellKind
+from forebay.formats.excel.sheets import Book, CellKind, Sheet
 
 DAY = 86_400_000  # Milliseconds
 _TOKEN = re.compile(r'"[^"]*"?|\[[^\]]*\]?|[\\_*].?|general|e[-+]|.', re.IGNORECASE | re.DOTALL)
@@ -20,6 +20,7 @@ _ELAPSED = re.compile(r"\[(?:h+|m+|s+)\]", re.IGNORECASE)
 _CONDITION = re.compile(r"\[(<=|>=|<|>)(\d+)\]")
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _LONGEST_DURATION = 366  # Days. A larger number that is shown as a time is a timestamp whose date is not shown
+_LONGEST_UNIT = 20
 _LEAP_DAY = 60  # The 29 February 1900 that Excel counts, though 1900 had none
 _LAST_DAY = (date.max - date(1970, 1, 1)).days
 # The formats that a file names by number alone. Those from 27 to 36 and from 50 on are East Asian and Thai.
@@ -35,6 +36,7 @@ class NumberFormat:
     shows: Literal["number", "date", "time", "duration", "code"] = "number"
     # For a code: each section's condition, if any, and its layout, in which None is a digit
     layouts: tuple[tuple[tuple[str, int] | None, tuple[str | None, ...]], ...] = ()
+    unit: str = ""  # The word that follows a number, as in `0.0" kg"`
 
     def padded(self, number: int) -> str:
         """The digits fill the layout from the right, and the first place takes any that are left over."""
@@ -72,12 +74,19 @@ def parse_format(code: str) -> NumberFormat:
     layouts = []
     for section in sections:
         if not (layout := _code_layout(section)):
-            return PLAIN
+            return NumberFormat(unit=_unit_of(sections[0]))
         condition = next(filter(None, map(_CONDITION.fullmatch, section)), None)
         layouts.append((condition and (condition[1], int(condition[2])), layout))
         if not condition:
             break
     return NumberFormat("code", tuple(layouts))
+
+
+def _unit_of(section: list[str]) -> str:
+    digits = [at for at, token in enumerate(section) if token.lower() in ("0", "#", "?", "general")]
+    words = (token.strip('"\\') for token in section[max(digits, default=len(section)) :] if token[0] in '"\\')
+    unit = "".join(words).strip()
+    return unit[:_LONGEST_UNIT] if any(map(str.isalpha, unit)) else ""
 
 
 def _code_layout(section: list[str]) -> tuple[str | None, ...]:
@@ -94,19 +103,23 @@ def _code_layout(section: list[str]) -> tuple[str | None, ...]:
     return tuple(layout) if layout.count(None) > 1 and layout[-1] is None else ()
 
 
-def apply_formats(cells: Vector, styles: Vector, formats: Sequence[NumberFormat], book: Book) -> None:
+def apply_formats(cells: Vector, styles: Vector, formats: Sequence[NumberFormat], sheet: Sheet) -> None:
     """Give each number in `cells` the kind that the format of its style calls for."""
     numbers = cells["kind"] == CellKind.NUMBER
     by_format: dict[NumberFormat, list[int]] = {}
     for style in np.unique(styles[numbers]).tolist():
-        if 0 <= style < len(formats) and formats[style].shows != "number":
+        if 0 <= style < len(formats) and formats[style] != PLAIN:
             by_format.setdefault(formats[style], []).append(style)
     for each, its_styles in by_format.items():
         chosen = np.flatnonzero(numbers & np.isin(styles, its_styles) & np.isfinite(cells["value"]))
         if each.shows == "code":
-            _make_codes(cells, chosen, each, book)
+            _make_codes(cells, chosen, each, sheet.book)
+        elif each.unit:
+            columns, firsts = np.unique(cells["column"][chosen], return_index=True)
+            for column, row in zip(columns.tolist(), cells["row"][chosen[firsts]].tolist(), strict=True):
+                sheet.units.setdefault(column, {}).setdefault(each.unit, row + 1)
         else:
-            _make_times(cells, chosen, each, book)
+            _make_times(cells, chosen, each, sheet.book)
 
 
 def _make_codes(cells: Vector, chosen: Vector, number_format: NumberFormat, book: Book) -> None:

@@ -104,6 +104,7 @@ class Sheet:
         self.book, self.name, self.hidden, self.wanted = book, name, hidden, wanted
         self.merges: list[Merge] = []
         self.bold: set[int] = set()  # The lines that have text in bold type in their first columns, if that is known
+        self.units: dict[int, dict[str, int]] = {}  # By column: the units that formats show, and the first line of each
         self._stored = bytearray()
         self._last_place = -1
         self._in_order = True

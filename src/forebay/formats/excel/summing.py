@@ -1,17 +1,21 @@
-"""Finds a sheet that sums up the others with its columns. In one table with them, it would double every sum."""
+"""Finds a sheet that copies or sums up the others with its columns. In one table with them, it would double every sum."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from itertools import zip_longest
 
 import numpy as np
+import pyarrow as pa
 
 from forebay.formats.excel.table import SheetTable
+from forebay.formats.table.cells import kind
 from forebay.formats.table.labels import label_of
 
 _WHOLE = re.compile(r"(?i)\b(?:all|alle|tous|todos|summary|consolidated|combined|overall|ytd)\b")
+_FEWEST_COPIED = 5
 _TELLING = 1000  # A smaller sum in one column alone may equal the others' by chance
 
 
@@ -21,11 +25,30 @@ def doubling_sheets(tables: Mapping[str, SheetTable], usual: Collection[str]) ->
     for name, table in tables.items():
         alike[frozenset(table.columns)].append(name)
     for names in alike.values():
+        names.sort(key=lambda name: name not in usual)
+        for name in names[1:]:
+            if original := next(
+                (each for each in names[: names.index(name)] if _is_a_copy(tables[name], tables[each])), None
+            ):
+                names.remove(name)
+                yield [name], f'Sheet "{name}" is a copy of "{original}", so it does not share its table.'
         if len(names) > 2 and (whole := _whole_among({name: tables[name].sums() for name in names})):
             parts = [name for name in names if name != whole]
             # A table that has been fed the sums goes on with them.
             apart = parts if whole in usual and not set(parts) & set(usual) else [whole]
             yield apart, f'Sheet "{whole}" holds the totals of other sheets, so it does not share their table.'
+
+
+def _is_a_copy(table: SheetTable, original: SheetTable) -> bool:
+    """Only rows with dates are one and the same. Two months may well have the same list of prices."""
+    if len(table.rows) != len(original.rows) or len(table.rows) < _FEWEST_COPIED:
+        return False
+    pairs = zip_longest(table.batches(), original.batches())
+    return all(own and other and own.data.equals(other.data) and _has_dates(own.data) for own, other in pairs)
+
+
+def _has_dates(data: pa.RecordBatch) -> bool:
+    return any(kind(str(cell)) == "date" for row in data[:1].to_pylist() for cell in row.values())
 
 
 def _whole_among(sums: Mapping[str, Mapping[str, float]]) -> str | None:

@@ -26,6 +26,7 @@ from forebay.formats.table.stacked import refuse_tables_side_by_side
 from forebay.model import Batch, Reject
 
 _EMPTY_TOTALS = ("a total that was never calculated", "totals that were never calculated")
+_UNITS_LISTED, _SHORT_LIST = 5, 40
 _UNCALCULATED = "The formula was saved without its result. Open the workbook in a spreadsheet program, and save it."
 
 
@@ -34,7 +35,8 @@ class SheetTable:
         """`verbatim` looks for no header or totals: every line is a row, and every cell is text."""
         self._grid, self._document, self._left_out = grid, document, LeftOut()
         self.names: list[str] | None = None
-        self.skipped = 0
+        self.skipped, self.text_around = 0, self._left_out.texts
+        self.verbatim = verbatim
         self.notes: list[str] = []
         self._repeats: list[list[str]] = []
         self._titles: Sequence[Row] = ()
@@ -55,6 +57,7 @@ class SheetTable:
             self._choose_columns()
         self.notes += self._left_out.notes()
         self.notes += [] if verbatim else [note for _, column in self._columns for note in column.notes()]
+        self.notes += [] if verbatim else self._notes_on_units()
 
     def batches(self) -> Iterator[Batch]:
         for rows, cells in self._grid.windows(self.rows):
@@ -79,6 +82,12 @@ class SheetTable:
         """Returns a note for each chosen column that has padded numbers."""
         columns = [column for (_, column), keep in zip(self._columns, chosen, strict=False) if keep]
         return [note for column in columns for note in column.unpad()]
+
+    def _notes_on_units(self) -> Iterator[str]:
+        for at, column in self._columns:
+            if at is not None and (units := self._grid.units.get(int(self._grid.columns[at]))):
+                shown = ", ".join(f'"{unit}" on line {line}' for unit, line in list(units.items())[:_UNITS_LISTED])
+                yield f'Column "{column.name}" is stored without the units that its number formats show: {shown}.'
 
     def _reject(self, line: int, cells: Vector) -> Reject:
         texts = as_text(cells, self._grid.strings).to_pylist()
@@ -179,6 +188,11 @@ class SheetTable:
     @property
     def columns(self) -> list[str]:
         return [column.name for _, column in self._columns] + ([] if self._sections is None else [SECTION])
+
+
+def is_a_side_list(grid: Grid, main: Grid) -> bool:
+    """Whether a sheet is too narrow to be more of the main table, and as short as a list of labels with values."""
+    return len(grid.columns) <= 2 and len(main.columns) > 4 and len(grid.lines) <= _SHORT_LIST
 
 
 def table_or_lines(grid: Grid, document: Document, scattered: bool) -> SheetTable:

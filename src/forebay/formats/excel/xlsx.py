@@ -152,7 +152,7 @@ class _XlsxSheetReader:
         self._collector.flush()
         labels = (cells["column"] < _LABEL_COLUMNS) & (cells["kind"] == CellKind.TEXT)
         self._sheet.bold.update((cells["row"][labels][np.isin(styles[labels], self._bold)] + 1).tolist())
-        apply_formats(cells, styles, self._formats, self._sheet.book)
+        apply_formats(cells, styles, self._formats, self._sheet)
         self._sheet.add(cells)
 
     def _take_row(self, row: Element) -> None:

@@ -58,22 +58,25 @@ def aggregate_line(batch: Batch, marks: str, drop: bool) -> int | None:
 
 
 def rows_that_hold_half(data: pa.RecordBatch, starts: NDArray[np.intp], marks: str) -> Iterator[int]:
-    """The positions of the rows that have half of a column's sum, in each of the tables that begin at `starts`.
-
-    Only tables of names and figures are searched. A row with a date is a record, whatever it equals.
-    """
-    kinds = [kind(cells[0].as_py() or "") for cells in data.columns[: 4 * _COLUMNS_TRIED]]
-    if "word" not in kinds[:2] or "date" in kinds:
+    """The positions of the rows that have half of a column's sum, in each of the tables that begin at `starts`."""
+    if not (columns := columns_of_figures(data)):
         return
-    columns = [at for at, own in enumerate(kinds) if own == "number" and at > kinds.index("word")][:_COLUMNS_TRIED]
     counts = np.diff(starts, append=data.num_rows)
-    for values in (values for at in columns for values in _readings(data.column(at), marks)):
+    for values in (values for at in columns for values in readings_of(data.column(at), marks)):
         sums = np.repeat(np.add.reduceat(np.nan_to_num(values), starts), counts)
         is_half = (np.abs(2 * values - sums) <= 1e-3 * sums) & (sums > 0) & np.repeat(counts > _FEWEST_PARTS, counts)
         yield from np.flatnonzero(is_half).tolist()
 
 
-def _readings(cells: pa.Array, marks: str) -> list[NDArray[np.float64]]:
+def columns_of_figures(data: pa.RecordBatch) -> list[int]:
+    """The first few, in a table of names and figures. A row with a date is a record, whatever it equals."""
+    kinds = [kind(cells[0].as_py() or "") for cells in data.columns[: 4 * _COLUMNS_TRIED]]
+    if "word" not in kinds[:2] or "date" in kinds:
+        return []
+    return [at for at, own in enumerate(kinds) if own == "number" and at > kinds.index("word")][:_COLUMNS_TRIED]
+
+
+def readings_of(cells: pa.Array, marks: str) -> list[NDArray[np.float64]]:
     try:
         return [cells.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(np.float64)]
     except pa.ArrowInvalid:

@@ -83,6 +83,8 @@ class Balances:
             if each in frame or self._is_left_out(each, statement, each.row.line in outer)
         ]
         self._left_out.add(BALANCE, lines)
+        gone = set(lines)
+        self._left_out.keep_text(each.row.cells for each in balances if each.row.line in gone)
         return without_lines(batch, lines) if lines else batch
 
     def _without_balances_in_own_columns(self, batch: Batch) -> Batch:

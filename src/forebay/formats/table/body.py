@@ -11,15 +11,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from forebay.arrays.buffers import flags
-from forebay.errors import BadFile
 from forebay.formats.left_out import FOOTNOTE, PAGE, ROW_COUNT, RULE, UNITS, LeftOut
 from forebay.formats.parser import Document
 from forebay.formats.table.balances import Balances
 from forebay.formats.table.cells import ROWS_COMPARED, filled, is_rule, kind_of_column
 from forebay.formats.table.edges import Edges
-from forebay.formats.table.footnotes import PAGE_NUMBER, first_note, may_be_a_note, stated_count
+from forebay.formats.table.footnotes import first_note, may_be_a_note
+from forebay.formats.table.note_words import PAGE_NUMBER, stated_count
 from forebay.formats.table.pages import without_titles
-from forebay.formats.table.pairs import first_of_a_summary, first_pair, is_pair
+from forebay.formats.table.pairs import first_of_a_legend, first_of_a_summary, first_pair, is_pair
+from forebay.formats.table.row_counts import RowCounts
 from forebay.formats.table.rows import Row, concatenated, empty_cells, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import SECTION, bare_rows, with_sections
 from forebay.formats.table.stacked import refuse_a_second_table
@@ -69,7 +70,7 @@ def data_only(
 def _table(
     batches: Iterable[Batch], titles: Sequence[Row], options: FormatOptions, left_out: LeftOut
 ) -> Iterator[tuple[Batch, bool]]:
-    records, balances = 0, Balances(options.totals == "drop", left_out)
+    records, counts, balances = 0, RowCounts(left_out), Balances(options.totals == "drop", left_out)
     for batch, last in _with_last(batches):
         if titles and options.header_rows is None:
             batch = without_titles(batch, titles, left_out)
@@ -80,12 +81,12 @@ def _table(
         batch = _without_rules(batch, left_out)
         if len(bare := bare_rows(batch.data)):
             batch = _without_page_numbers_and_units(batch, bare, left_out)
-        at_top = not records
+        batch, at_top = counts.taken_from(batch), not records
         if options.header_rows is None:
             refuse_a_second_table(batch, at_top)
         records += batch.data.num_rows + len(batch.rejects)
         if count and not batch.rejects:
-            _check_count(count, records)
+            counts.check_the_last(count)
         if options.totals != "keep" and options.trailer is None:  # A trailer's control totals count every row.
             batch = balances.taken_from(batch, at_top, last)
             if last and options.skip_footer is None and (lines := undated_last_lines(batch)):
@@ -121,7 +122,9 @@ def _without_notes(batch: Batch, left_out: LeftOut) -> tuple[Batch, Row | None]:
     rows = _last_rows(batch, min(_MOST_NOTES + ROWS_COMPARED, _MOST_CELLS // (width + 1)))
     if width > 2 and _has_a_margin(rows):
         rows, width = [Row(row.line, [" ".join(row.cells[:2]).strip(), *row.cells[2:]]) for row in rows], width - 1
-    before_notes = rows[: first_note(rows[: first_of_a_summary(rows)], width)]
+    before_notes = rows[
+        : first_note(rows[: min(first_of_a_summary(rows), first_of_a_legend(rows))], width, batch.data.schema.names)
+    ]
     notes, count = rows[first_pair(before_notes, width) :], None
     for row in notes:
         is_count = stated_count(row.cells) is not None
@@ -201,12 +204,3 @@ def _has_runs(codes: NDArray[np.uint8]) -> bool:
     """Whether a dash or an equals sign follows another, which rules out most columns at little cost."""
     strokes = (codes | 0x10) == ord("=")
     return bool((strokes[1:] & strokes[:-1]).any())
-
-
-def _check_count(note: Row, records: int) -> None:
-    if (stated := stated_count(note.cells)) != records:
-        raise BadFile(
-            f"This line states {stated:,} rows, but the table has {records:,}.",
-            note.line,
-            remedy="Have it sent again as CSV, or set format.skip_footer to leave the line out unchecked.",
-        )

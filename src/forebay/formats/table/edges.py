@@ -38,6 +38,7 @@ class _Shape:
         columns = list(zip(*(row.cells for row in rows_of(records, 0, ROWS_COMPARED)), strict=True))
         kinds = [set(map(kind, cells)) - {"empty"} for cells in columns]
         self.texts = {at for at in self.usual if kinds[at] == {"word"}}
+        self.words = {at: set(columns[at]) for at in self.texts}
         self.typed = {
             at: min(each)
             for at, each in enumerate(kinds)
@@ -72,6 +73,7 @@ class _EdgeRow:
         self.displaced = {at for at in shape.texts if is_value(cells[at])}  # Figures among words or dates
         self.displaced |= {at for at in shape.dates if kind(cells[at]) == "number"}
         self.departures = self.lacking | self.spoilt | self.displaced
+        self.shared = {at for at in shape.texts if cells[at] in shape.words[at]}  # A record has the same word
         self.has_no_key = shape.key in self.lacking | self.spoilt
 
 
@@ -88,6 +90,8 @@ def _is_a_stub(edge: _EdgeRow) -> bool:
 
 def _has_a_label_for_a_key(edge: _EdgeRow) -> bool:
     """It has no key, and a word or a figure out of place too. `Unassigned,42` may be a record."""
+    if not edge.spoilt and len(edge.shared) >= len(edge.departures):
+        return False  # It has more in common with the records than not.
     return edge.has_no_key and bool((edge.spoilt | edge.displaced) - {edge.shape.key})
 
 

@@ -20,55 +20,11 @@ from forebay.formats.table.cells import (
     typed_columns,
 )
 from forebay.formats.table.labels import Label, label_of
+from forebay.formats.table.note_words import FAILURE, LONGEST, PAGE_NUMBER, SUMMARY, is_note, stated_count
 from forebay.formats.table.rows import Row, cells_of, lines_between
 
-PAGE_NUMBER = r"^ *(page|seite|p[aá]gina|sida|strona) \d+ ?(of|von|sur|de|di|van|av|z|/) ?\d+ *$"
-_COUNT = re.compile(
-    r"(?i)\s*(?:\((\d+) (?:rows?|row\(s\)|zeilen?|zeile\(n\)|lignes?|filas?|linhas?|registros?|righe|riga|строк\w?)"
-    r"(?: \w+)?\)|(\d+) (?:rows?|records?|record\(s\)) (?:in set\b.*|selected\.?)"
-    r"|(\d+) (?:records|record\(s\)) downloaded|(?:t|trl|trailer) (\d+) (?:lines|rows|records)"
-    r"|(?:(?:record|row) count|(?:number of|total) (?:records|rows)) ?[:=] ?(\d+)|no rows selected"
-    r"|(?:there (?:are|were|is) )?no (?:data|records|results|rows|transactions) "
-    r"(?:(?:available|found|returned|to display|to show)\.?|(?:\w+ )?(?:for|in|during) (?:this|the) [a-z .]+))\s*"
-)
-_HEADINGS = (
-    "(?:data )?sources?|(?:foot)?notes?|remarks?|disclaimer|legend[ae]?|symbol legend|table corrections"
-    "|completion time|elapsed|time taken|quellen?|anmerkung(?:en)?|hinweise?|stand|fuentes?|font[ei]|notas?|bron|källa"
-    "|kilde|źródło|zdroj|источник|примечание|注|出典|(?:资料|数据)?来源|备注|単位|資料|자료|출처|단위|주"
-    "|champ ?|lecture ?|sumber|catatan|kaynak|forrás|lähde|avots|šaltinis|джерело"
-)
-_MADE = "(?:(?:report|file|data|date|last) )?(?:generated|printed|exported|downloaded|extracted|updated|created)"
-_NOTE_STARTS = (
-    rf"(?:{_HEADINGS})\s*(?:[:：]|$)",
-    rf"{_MADE}(?::| (?:on|at|by|from)[ :]| \d)",
-    r"©|\(c\) |copyright\b|confidential\W*$|\w*sql\w*>|\w+=[#>] *$",
-    r"[*†]+ ?\w+ \w|[(\[](?:\d\d?|[a-z])[)\]] \w|\d\) \w",  # A footnote's mark
-    r"\d\d? +(?:\S+ +){5,40}\S+\.\s*$|```\s*$",
-    r"(?:accrual|cash) basis\b|(?:mon|tues|wednes|thurs|fri|satur|sun)day, .* (?:accrual|cash) basis\s*$",
-    r"※|[（(]注|\d+ (?:items|rows|records|results)\s*$|#(?: \w|end\s*$)",
-    r"applied filters:|(?:no )?filters applied\b|(?:eof|end)\s*$",
-    r"\W*end of (?:file|report|data|list|statement)|[>*#=-]{3,} ?end\b",
-)
-_NOTE = rf"(?i)\s*(?:{'|'.join(_NOTE_STARTS)})"
-_SUMMARY = re.compile(
-    r"(?i).*(?::|balance|saldo|solde|kontostand|\b(?:rows|records|count|entries|transactions)\b.*)\s*"
-)
-_FAILURE = re.compile(
-    r"(?i)\W*(?:error|fatal|exception|traceback|ora-\d+|sp2-\d+|msg \d+)\b|.*\b(?:truncated|timed out)\b"
-)
-_LONGEST = 2000
 _MANY_RECORDS = 10  # Fewer names may all be single words by chance
-
-
-def stated_count(cells: Sequence[str]) -> int | None:
-    """The number in `(2 rows affected)` and the like."""
-    match = extent(cells) <= 2 and _COUNT.fullmatch(" ".join(cells[:2])[:_LONGEST])
-    return int(next(filter(None, match.groups()), 0)) if match else None
-
-
-def is_note(text: str) -> bool:
-    """Whether a line says by its first words that it is no data."""
-    return bool(re.match(_NOTE, text[:_LONGEST]) or _COUNT.fullmatch(text))
+_SENTENCE = 24  # Characters
 
 
 class _PossibleEnd:
@@ -76,7 +32,7 @@ class _PossibleEnd:
 
     def __init__(self, row: Row, above: Sequence[Row], below: Sequence[Row], width: int) -> None:
         self.row, self.above, self.below, self.width = row, above, below, width
-        self.text = next((cell for cell in row.cells if cell.strip()), "")[:_LONGEST].strip()
+        self.text = next((cell for cell in row.cells if cell.strip()), "")[:LONGEST].strip()
 
     @cached_property
     def set_off(self) -> bool:
@@ -100,12 +56,12 @@ class _PossibleEnd:
 
     @cached_property
     def words(self) -> list[str]:
-        return " ".join(self.row.cells)[:_LONGEST].split()
+        return " ".join(self.row.cells)[:LONGEST].split()
 
     @cached_property
     def is_longer(self) -> bool:
         """Whether it has more words than any cell of the first column."""
-        return all(len(cell[:_LONGEST].split()) < len(self.words) for cell in self.first_cells)
+        return all(len(cell[:LONGEST].split()) < len(self.words) for cell in self.first_cells)
 
     @cached_property
     def is_lone(self) -> bool:
@@ -162,12 +118,20 @@ def _is_prose_set_off(ending: _PossibleEnd) -> bool:
     return bool(keyed) or ending.text.startswith(("# ", "*")) or (ending.is_longer and (prose or sentence))
 
 
+def _is_long_text_set_off(ending: _PossibleEnd) -> bool:
+    """Some scripts have no spaces, so only its length shows a sentence under the short keys of rows with figures."""
+    if not ending.set_off or not ending.is_lone or len(ending.first_cells) < 3 or kind(ending.text) != "word":
+        return False
+    is_long = len(ending.text) >= max(_SENTENCE, 3 * max(map(len, ending.first_cells)))
+    return is_long and all(any(map(is_value, row.cells)) for row in ending.above)
+
+
 def _is_a_paragraph(ending: _PossibleEnd) -> bool:
     """A long sentence needs no gap above it. With all its empty cells or its full stop, it was not cut off."""
     if not ending.first_cells or len(ending.words) < 7 or not _is_one_text(ending.row) or not _is_prose(ending.text):
         return False
     whole = len(ending.row.cells) == ending.width or ending.words[-1].endswith(".")
-    return whole and all(len(cell[:_LONGEST].split()) * 2 < len(ending.words) for cell in ending.first_cells)
+    return whole and all(len(cell[:LONGEST].split()) * 2 < len(ending.words) for cell in ending.first_cells)
 
 
 def _are_remarks_on_columns(ending: _PossibleEnd) -> bool:
@@ -221,14 +185,14 @@ def _has_labels_in_its_cells(ending: _PossibleEnd) -> bool:
 
 
 def _is_prose(cell: str) -> bool:
-    return sum(word.islower() for word in cell[:_LONGEST].split()) > 1
+    return sum(word.islower() for word in cell[:LONGEST].split()) > 1
 
 
 def _is_a_summary(ending: _PossibleEnd) -> bool:
     """`Closing balance` and a figure, set off under a column of dates."""
     brief = filled(ending.row.cells) < ending.width or ending.text.endswith(":")
     apart = ending.set_off or ending.text.lower().startswith("number of ")
-    return brief and _SUMMARY.fullmatch(ending.text) is not None and apart and ending.lacks_key
+    return brief and SUMMARY.fullmatch(ending.text) is not None and apart and ending.lacks_key
 
 
 _FIRST_NOTE: tuple[Callable[[_PossibleEnd], bool], ...] = (
@@ -238,6 +202,7 @@ _FIRST_NOTE: tuple[Callable[[_PossibleEnd], bool], ...] = (
     _is_text_under_keys,
     _is_a_remark_under_keys,
     _is_prose_set_off,
+    _is_long_text_set_off,
     _is_a_paragraph,
     _are_remarks_on_columns,
     _is_a_summary,
@@ -249,7 +214,7 @@ _FIRST_NOTE: tuple[Callable[[_PossibleEnd], bool], ...] = (
 )
 
 
-def first_note(rows: Sequence[Row], width: int) -> int:
+def first_note(rows: Sequence[Row], width: int, names: Sequence[str]) -> int:
     """Where the notes start among a file's last rows and rejects, or their number if there are none."""
     start = len(rows)
     while start and may_be_a_note(rows[start - 1], width):
@@ -260,7 +225,7 @@ def first_note(rows: Sequence[Row], width: int) -> int:
         ending = _PossibleEnd(rows[at], data, rows[at + 1 : at + 1 + ROWS_COMPARED], width)
         if any(rule(ending) for rule in _FIRST_NOTE) and not any(_is_data(row, data, width) for row in rows[at + 1 :]):
             _refuse_a_failure(rows[at:])
-            _refuse_a_table(rows[at:])
+            _refuse_a_table(rows[at:], names)
             return at if paragraph is None or (ending.set_off and paragraph == at - 1) else paragraph
         if not _is_one_text(ending.row) or (len(ending.words) < 2 and len(ending.row.cells) >= width):
             paragraph = None
@@ -278,7 +243,7 @@ def may_be_a_note(row: Row, width: int) -> bool:
     if width == 1 or _is_one_text(row) or is_rule(cells) or stated_count(cells) is not None:
         return True
     kinds = list(map(kind, cells))
-    summary = kinds.count("number") < 2 and _SUMMARY.fullmatch(cells[0][:_LONGEST]) is not None
+    summary = kinds.count("number") < 2 and SUMMARY.fullmatch(cells[0][:LONGEST]) is not None
     return summary or not {"number", "date"} & set(kinds) or _is_numbered(row) or _has_a_page_number(row)
 
 
@@ -312,21 +277,29 @@ def _is_one_text(row: Row) -> bool:
 
 def _refuse_a_failure(notes: Sequence[Row]) -> None:
     for row in notes:
-        if _FAILURE.match(row.cells[0][:_LONGEST]):
+        if FAILURE.match(row.cells[0][:LONGEST]):
             cause = "The table is followed by an error message, so rows may be missing."
             raise BadFile(cause, row.line, remedy="Have it sent again. If it is whole, set format.skip_footer.")
 
 
-def _refuse_a_table(notes: Sequence[Row]) -> None:
-    """A legend has two columns. Rows with more are a table of their own."""
+def _refuse_a_table(notes: Sequence[Row], names: Sequence[str]) -> None:
+    """A legend has two columns, or explains the table's `names`. Other wide rows are a table of their own."""
+    explained = set(map(_letters_of, names)) - {""}
+    notes = [row for row in notes if _letters_of(row.cells[0]) not in explained]
     wide = [row for row in notes if filled(row.cells) > 2 and are_names(row.cells[:3]) and not _is_one_text(row)]
     if len(wide) > 2:
         cause = "Another table seems to start here, below the notes, and a file can hold only one."
         raise BadFile(cause, wide[0].line, remedy="Set format.skip_footer to leave it out.")
 
 
+def _letters_of(name: str) -> str:
+    return re.sub(r"[\W_]", "", name[:LONGEST]).casefold()
+
+
 def _refuse_a_doubt(ending: _PossibleEnd) -> None:
-    if ending.is_longer and kind(ending.text) == "word" and len(ending.above) > 1:
+    has_digits = [any(map(str.isdigit, cell)) for cell in (*ending.first_cells, ending.text)]
+    is_no_key = len(has_digits) > 3 and all(has_digits[:-1]) and not has_digits[-1]
+    if (ending.is_longer or is_no_key) and kind(ending.text) == "word" and len(ending.above) > 1:
         raise BadFile(
             "This row is set off from the table and has one cell filled, so it may be a note or data.",
             ending.row.line,

@@ -59,6 +59,20 @@ def first_of_a_summary(rows: Sequence[Row]) -> int:
     return len(rows) if is_dated else at
 
 
+def first_of_a_legend(rows: Sequence[Row]) -> int:
+    """Where narrow rows without dates start, set off below the total of a series, or the number of rows if none do."""
+    at = next((at for at in range(len(rows), 0, -1) if kind(rows[at - 1].cells[0]) == "date"), 0)
+    if at < 3 or not 1 < len(rows) - at <= ROWS_COMPARED or not has_gap_above(rows, at + 1):
+        return len(rows)
+    total, legend = rows[at].cells, cells_of(rows[at + 1 :])
+    if label_of(total[0]) not in (Label.SURE, Label.BARE) or any(
+        kind(row.cells[0]) != "date" for row in rows[at - 3 : at]
+    ):
+        return len(rows)
+    are_narrow = all(extent(cells) * 2 < filled(total) and "date" not in map(kind, cells) for cells in legend)
+    return at + 1 if are_narrow and any(filled(cells) > 2 for cells in legend) else len(rows)
+
+
 def first_pair(rows: Sequence[Row], width: int) -> int:
     """Where the pairs start that a blank row sets off at the end of `rows`, or the number of rows if there are none."""
     start = len(rows)

@@ -18,6 +18,7 @@ from forebay.formats.table.cells import (
     column_of,
     extent,
     filled,
+    is_rule,
     is_value,
     kind,
     kind_of_column,
@@ -180,6 +181,14 @@ def refuse_a_table_of_another_width_below(rows: Sequence[Row], widths: range) ->
             raise another_table(row)
     if 0 in typed and all(kind(row.cells[0]) == "word" for row in rows[:start]):
         raise another_table(rows[start])
+
+
+def refuse_a_block_with_other_names(header: Sequence[Row], rows: Sequence[Row]) -> None:
+    """Under a ruled line, a row starts as the header does, and goes on with other names."""
+    for above, row in pairwise(rows):
+        is_other = row.cells[0] == header[0].cells[0] and all(row.cells != each.cells for each in header)
+        if is_other and len(row.cells) > 2 and is_rule(above.cells) and are_names(row.cells):
+            raise another_table(row)
 
 
 def refuse_a_table_above(rows: Sequence[Row], header: int) -> None:

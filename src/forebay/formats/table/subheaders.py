@@ -159,6 +159,12 @@ def _holds_only_units(row: _Subheader) -> bool:
     return is_undated and bool(row.texts) and all(len(text) > 1 and is_unit(text) for text in row.texts.values())
 
 
+def _has_units_for_some_columns(row: _Subheader) -> bool:
+    """Where spaces part the cells, a column without a unit leaves no trace in the row of units."""
+    is_short = 1 < len(row.cells) < len(row.header) - 1 and all(len(cell) > 1 and is_unit(cell) for cell in row.cells)
+    return is_short and bool(row.data) and len(row.data[0]) == len(row.header) and len(row.typed) >= len(row.cells)
+
+
 def _goes_on_under_units(row: _Subheader) -> bool:
     """Loggers add a row that says how each column was sampled."""
     return (
@@ -286,6 +292,9 @@ def kinds_under(rows: Sequence[Row]) -> list[Kind]:
             kinds.append(RULE)
             continue
         under = _Subheader(header, row.cells, _up_to_a_gap(rows[at + 1 : at + MOST_ROWS + ROWS_COMPARED]), kinds)
+        if not kinds and _has_units_for_some_columns(under):
+            kinds.append(UNITS)
+            continue
         fits = 1 < len(header) <= len(row.cells) or abs(len(header) - len(row.cells)) == 1
         if not fits or len(header) < 2 or RULE in kinds or at + 1 == len(rows):
             break

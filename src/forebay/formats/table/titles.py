@@ -20,10 +20,19 @@ from forebay.formats.table.cells import (
     typed_columns,
 )
 from forebay.formats.table.header import Verdict, judge
+from forebay.formats.table.preambles import (
+    MOST_TITLES,
+    has_made_up_names,
+    header_below_a_calibration,
+    header_below_a_run_of_keys,
+    header_below_ruled_titles,
+    header_below_sentences,
+    is_a_listing,
+    verdict_on,
+)
 from forebay.formats.table.rows import Row, cells_of, has_gap_above, usual_width
 from forebay.formats.table.units import announces_units, is_unit
 
-_MOST_TITLES = 100
 _SMALL_TABLE = 4  # Rows, with its header
 _BRACKETED = re.compile(r"\[[\w ]+\]")
 _DATE_NAME = re.compile(r"(?i)\s*(?:date|time|day|week|month|datum|fecha|data)\s*")
@@ -31,6 +40,9 @@ _DATE_NAME = re.compile(r"(?i)\s*(?:date|time|day|week|month|datum|fecha|data)\s
 
 def rows_above(rows: Sequence[Row], header: bool | None) -> int:
     """`header` is the setting. Each rule gives the position of the header, or None if it does not apply."""
+    if header is not False and len(rows) > 2 and has_made_up_names(rows[0]) and not has_made_up_names(rows[1]):
+        below = 1 + rows_above(rows[1:], header)
+        return below if are_names(rows[below].cells) and verdict_on(rows, below) == "header" else 0
     comments = next((at for at, row in enumerate(rows) if not _is_comment(row)), 0)
     rest = rows[comments:]
     width = usual_width([row for row in rest if len(row.cells) > 1] or rest)
@@ -47,7 +59,7 @@ def rows_above(rows: Sequence[Row], header: bool | None) -> int:
 
 def _header_over_a_rule(rows: Sequence[Row], width: int) -> int | None:
     """A shell underlines its header, column by column."""
-    for at, (row, under) in enumerate(pairwise(rows[:_MOST_TITLES])):
+    for at, (row, under) in enumerate(pairwise(rows[:MOST_TITLES])):
         if len(row.cells) == width and not is_rule(row.cells) and extent(row.cells) > 1:
             wide = len(under.cells) == width == filled(under.cells) or "+" in under.cells[0]
             return at if wide and is_rule(under.cells) and filled(row.cells) > 1 else None
@@ -56,7 +68,7 @@ def _header_over_a_rule(rows: Sequence[Row], width: int) -> int | None:
 
 def _header_over_units(rows: Sequence[Row], width: int) -> int | None:
     """A row that starts with the word `Unit` may be fuller than its header, whose first cell is empty."""
-    for at, (row, under) in enumerate(pairwise(rows[:_MOST_TITLES])):
+    for at, (row, under) in enumerate(pairwise(rows[:MOST_TITLES])):
         if filled(row.cells) * 2 > width:
             return at if not row.cells[0].strip() and announces_units(under.cells[0]) else None
     return None
@@ -64,7 +76,7 @@ def _header_over_units(rows: Sequence[Row], width: int) -> int | None:
 
 def _header_below_one_record(rows: Sequence[Row], width: int) -> int | None:
     """Metadata in the form of a table with one row: `Site,Height`, `Ayr,12`, and then the header."""
-    names = next((at for at, row in enumerate(rows[:_MOST_TITLES]) if filled(row.cells) > 1), len(rows))
+    names = next((at for at, row in enumerate(rows[:MOST_TITLES]) if filled(row.cells) > 1), len(rows))
     if len(rows) < names + 4:
         return None
     labels, record, header = (row.cells[: extent(row.cells)] for row in rows[names : names + 3])
@@ -98,12 +110,12 @@ def _header_wider_than_all_above(rows: Sequence[Row], width: int) -> int | None:
     if all(len(row.cells) <= width for row in rows):
         return None
     widest = 0
-    for at, row in enumerate(rows[:_MOST_TITLES]):
+    for at, row in enumerate(rows[:MOST_TITLES]):
         names = row.cells[: extent(row.cells)]
         if at and len(names) > max(widest, 2) and len(row.cells) > width and are_names(names):
             under = rows[at + 1 : at + 2]
             fits = all(abs(len(each.cells) - len(row.cells)) < 2 for each in under)
-            clear = _verdict(rows, at) == "header" or (has_gap_above(rows, at) and not is_caption(names))
+            clear = verdict_on(rows, at) == "header" or (has_gap_above(rows, at) and not is_caption(names))
             return at if fits and clear and not _is_a_table_itself(rows[:at], len(row.cells)) else None
         widest = max(widest, extent(row.cells))
     return None
@@ -115,12 +127,12 @@ def _header_below_bracketed_settings(rows: Sequence[Row], width: int) -> int | N
     if len(headings) < 2 or headings[0]:
         return None
     at = headings[-1] + 1
-    return at if are_names(rows[at].cells[: extent(rows[at].cells)]) and _verdict(rows, at) == "header" else None
+    return at if are_names(rows[at].cells[: extent(rows[at].cells)]) and verdict_on(rows, at) == "header" else None
 
 
 def _header_below_small_tables(rows: Sequence[Row], width: int) -> int | None:
     """A weather service describes its station in two or more tables of a row or two, with a blank row after each."""
-    starts = [0, *(at for at in range(min(len(rows), _MOST_TITLES)) if has_gap_above(rows, at))]
+    starts = [0, *(at for at in range(min(len(rows), MOST_TITLES)) if has_gap_above(rows, at))]
     sizes = [after - at for at, after in pairwise([*starts, len(rows)])]
     if len(sizes) < 3 or max(sizes[:-1]) > _SMALL_TABLE:
         return None
@@ -129,7 +141,7 @@ def _header_below_small_tables(rows: Sequence[Row], width: int) -> int | None:
         return None
     headers = [tuple(filter(None, rows[at].cells)) for at in starts]
     are_headers = len(set(headers)) == len(headers) and all(len(each) > 1 and are_names(each) for each in headers)
-    return starts[-1] if are_headers and _verdict(rows, starts[-1]) == "header" else None
+    return starts[-1] if are_headers and verdict_on(rows, starts[-1]) == "header" else None
 
 
 def _header_on_top(rows: Sequence[Row], width: int) -> int | None:
@@ -147,10 +159,12 @@ def _header_below_titles(rows: Sequence[Row], width: int) -> int | None:
         are_names(row.cells) and not is_caption(row.cells) for row in rows[1:2]
     )
     fullest = 0
-    for at, row in enumerate(rows[:_MOST_TITLES]):
+    for at, row in enumerate(rows[:MOST_TITLES]):
+        if is_a_listing(rows, at):
+            continue
         full, count = filled(row.cells), len(row.cells)
         if at and (count >= used or count == width) and full > fullest and full * 2 > used:
-            verdict = _verdict(rows, at)
+            verdict = verdict_on(rows, at)
             apart = has_gap_above(rows, at) and not has_gap_above(rows, at + 1)
             apart &= not captioned or len(rows[0].cells) != width
             if verdict == "header" or (verdict != "data" and _are_set_apart(rows, at, width, apart, verdict)):
@@ -164,16 +178,16 @@ def _header_below_titles(rows: Sequence[Row], width: int) -> int | None:
 
 def _header_below_lone_titles(rows: Sequence[Row], width: int) -> int | None:
     """A header may name only a few of its columns, as a journal's does. Titles above it fill just one cell."""
-    at = next((at for at, row in enumerate(rows[:_MOST_TITLES]) if filled(row.cells) > 1), 0)
+    at = next((at for at, row in enumerate(rows[:MOST_TITLES]) if filled(row.cells) > 1), 0)
     names = [cell for cell in rows[at].cells if cell.strip()]
     titled = at and all(kind(row.cells[0]) == "word" for row in rows[:at]) and len(rows[at].cells) == width
-    return at if titled and are_names(names) and _verdict(rows, at) == "header" else None
+    return at if titled and are_names(names) and verdict_on(rows, at) == "header" else None
 
 
 def _header_below_a_gap(rows: Sequence[Row], width: int) -> int | None:
     """Settings or a line of account details, with a blank row between them and a clear header."""
-    at = next((at for at in range(min(len(rows) - 1, _MOST_TITLES)) if has_gap_above(rows, at)), None)
-    if at is None or len(rows[at].cells) != width or not are_names(rows[at].cells) or _verdict(rows, at) != "header":
+    at = next((at for at in range(min(len(rows) - 1, MOST_TITLES)) if has_gap_above(rows, at)), None)
+    if at is None or len(rows[at].cells) != width or not are_names(rows[at].cells) or verdict_on(rows, at) != "header":
         return None
     above = [row.cells for row in rows[:at] if kind(row.cells[0]) not in ("word", "empty") or filled(row.cells) > 2]
     return at if all(len(cells) != width for cells in above) and len(above) < 2 else None
@@ -181,7 +195,7 @@ def _header_below_a_gap(rows: Sequence[Row], width: int) -> int | None:
 
 def _header_below_a_line_of_pairs(rows: Sequence[Row], width: int) -> int | None:
     """`Site,Ayr,Month,2031-03`, with a blank row between it and names for all the columns."""
-    at = next((at for at, row in enumerate(rows[:_MOST_TITLES]) if filled(row.cells) > 1), len(rows)) + 1
+    at = next((at for at, row in enumerate(rows[:MOST_TITLES]) if filled(row.cells) > 1), len(rows)) + 1
     if at + 1 >= len(rows) or not has_gap_above(rows, at):
         return None
     pairs, names = (row.cells[: extent(row.cells)] for row in rows[at - 1 : at + 1])
@@ -189,12 +203,12 @@ def _header_below_a_line_of_pairs(rows: Sequence[Row], width: int) -> int | None
     if len(pairs) % 2 or not are_names(pairs[::2]) or not are_names(names) or used > len(names):
         return None
     are_facts = len(pairs) > len(names) or any(is_value(cell) and not is_year(cell) for cell in pairs)
-    return at if are_facts and not any(map(is_unit, names[1:])) and _verdict(rows, at) == "header" else None
+    return at if are_facts and not any(map(is_unit, names[1:])) and verdict_on(rows, at) == "header" else None
 
 
 def _records_below_settings(rows: Sequence[Row], width: int) -> int | None:
     """A logger may follow its settings with figures, and no header. Colons or a ruled line give the settings away."""
-    at = next((at for at, row in enumerate(rows[:_MOST_TITLES]) if is_value(row.cells[0])), 0)
+    at = next((at for at, row in enumerate(rows[:MOST_TITLES]) if is_value(row.cells[0])), 0)
     keyed = [row.cells[0].rstrip().endswith(":") for row in rows[:at]]
     if at < 3 or not all(key or extent(row.cells) == 1 for key, row in zip(keyed, rows, strict=False)):
         return None
@@ -204,15 +218,15 @@ def _records_below_settings(rows: Sequence[Row], width: int) -> int | None:
 
 def _header_below_keys(rows: Sequence[Row], width: int) -> int | None:
     """Settings that a colon after each key gives away, however wide they are: `Account:,4711,EUR`."""
-    keyed = [row.cells[0].rstrip().endswith(":") for row in rows[:_MOST_TITLES]]
+    keyed = [row.cells[0].rstrip().endswith(":") for row in rows[:MOST_TITLES]]
     at = next((at for at, key in enumerate(keyed) if not key and filled(rows[at].cells) > 1), 0)
     names = rows[at].cells[: extent(rows[at].cells)]
-    return at if any(keyed[:at]) and are_names(names) and _verdict(rows, at) == "header" else None
+    return at if any(keyed[:at]) and are_names(names) and verdict_on(rows, at) == "header" else None
 
 
 def _header_that_names_the_dates(rows: Sequence[Row], width: int) -> int | None:
     """Pairs of words above `Date,Price`, where the first column holds dates."""
-    at = next((at for at, row in enumerate(rows[:_MOST_TITLES]) if kind(row.cells[0]) != "word"), 0) - 1
+    at = next((at for at, row in enumerate(rows[:MOST_TITLES]) if kind(row.cells[0]) != "word"), 0) - 1
     if at < 1 or width != 2 or kind(rows[at + 1].cells[0]) != "date" or not are_names(rows[at].cells):
         return None
     named = [_DATE_NAME.fullmatch(row.cells[0]) is not None for row in rows[: at + 1]]
@@ -222,6 +236,8 @@ def _header_that_names_the_dates(rows: Sequence[Row], width: int) -> int | None:
 _HEADER_RULES = (
     _header_over_a_rule,
     _header_over_units,
+    header_below_sentences,
+    header_below_a_calibration,
     _header_below_bracketed_settings,
     _header_below_small_tables,
     _header_below_one_record,
@@ -232,15 +248,17 @@ _HEADER_RULES = (
     _header_below_keys,
     _header_that_names_the_dates,
     _header_on_top,
+    header_below_a_run_of_keys,
     _header_below_titles,
     _header_below_a_gap,
     _header_below_lone_titles,
+    header_below_ruled_titles,
 )
 
 
 def _lone_cells(rows: Sequence[Row]) -> int:
     """With no header to mark the top of the table, only what cannot be a row is left out."""
-    lone = next((at for at, row in enumerate(rows[:_MOST_TITLES]) if extent(row.cells) > 1), 0)
+    lone = next((at for at, row in enumerate(rows[:MOST_TITLES]) if extent(row.cells) > 1), 0)
     # A block of titles ends at its first gap. Lone cells below that may be headings.
     titles = next((at for at in range(1, lone + 1) if has_gap_above(rows, at)), 0)
     for at, row in enumerate(rows[:-1]):
@@ -255,10 +273,6 @@ def _drawn_above(rows: Sequence[Row]) -> int:
     return int(len(rows) > 2 and is_rule(rows[0].cells) and is_rule(rows[2].cells))
 
 
-def _verdict(rows: Sequence[Row], at: int) -> Verdict:
-    return judge(rows[at].cells, cells_of(rows[at + 1 : at + 1 + ROWS_COMPARED]))
-
-
 def _is_comment(row: Row) -> bool:
     return row.cells[0].startswith("#") and 0 not in row.quoted
 
@@ -268,7 +282,7 @@ def _starts_with_a_hash(rows: Sequence[Row], comments: int, header: bool | None)
     last = rows[comments - 1].cells
     if len(last) == 1:
         return " " not in last[0]
-    below = _verdict(rows, comments)
+    below = verdict_on(rows, comments)
     prose = last[0].startswith("# ") and all(cell.startswith(" ") for cell in last[1:])
     prose = prose and not (len(last) > 2 and all(" " not in cell.strip("# ").partition(" (")[0] for cell in last))
     if below == "header" and header is not False:

@@ -30,10 +30,12 @@ class Top:
     repeats: Sequence[Row] = ()  # Every row from the header's first to the data, which a new page may bring again
     under_header: Sequence[tuple[Kind, int]] = ()  # Units and ruled lines, each with its line
     titles: Sequence[Row] = ()  # Rows of one cell above the header. The last may be the heading of the first section
+    above: Sequence[Row] = ()  # All rows above the table
 
     def leave_out(self, left_out: LeftOut) -> None:
         """Account for every line before the data, but for the header and the blank lines under it."""
         left_out.add(ABOVE, range(1, self.skipped + 1))
+        left_out.keep_text(cells_of(self.above))
         for kind, line in self.under_header:
             left_out.add(kind, [line])
 
@@ -47,7 +49,7 @@ def find_top(rows: Sequence[Row], options: FormatOptions, usual: Mapping[str, An
     refuse_a_table_above(rows, first)
     header = True if options.header_rows and options.header is None else options.header
     if not (starts_with_header(rows[first:], usual.get("header")) if header is None else header):
-        return Top(first, rows[first].line - 1)
+        return Top(first, rows[first].line - 1, above=rows[:first])
     if options.header_rows:
         first -= min(groups_above(rows, first), options.header_rows - 1)
         kinds = [RULE if is_rule(row.cells) else NAMES for row in rows[first + 1 : first + options.header_rows]]
@@ -69,6 +71,7 @@ def find_top(rows: Sequence[Row], options: FormatOptions, usual: Mapping[str, An
         rows[first : first + 1 + len(under)],
         [(kind, row.line) for kind, row in under if kind != NAMES],
         [row for row in rows[:first] if extent(row.cells) == 1],
+        rows[:first],
     )
 
 

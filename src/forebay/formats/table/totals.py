@@ -17,6 +17,7 @@ from forebay.formats.table.audit import MOST_HEADINGS, Audit
 from forebay.formats.table.cells import is_value
 from forebay.formats.table.claims import Claim, claim_of, keyless_claim, unlabelled_claim
 from forebay.formats.table.labels import Label, is_result, label_of, labelled_rows
+from forebay.formats.table.nested_totals import nested_total_lines
 from forebay.formats.table.rows import Row, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import bare_rows
 from forebay.formats.table.tally import NOTHING, Numbers
@@ -49,6 +50,9 @@ def without_totals(
             found.append(line)
             left_out.add(TOTALS, totals := np.array(found, np.intp))
         kept = batch if totals is None else without_lines(batch, totals)
+        if last and not number and (nested := nested_total_lines(kept, marks, options.totals == "drop")):
+            left_out.add(TOTALS, nested)
+            kept = without_lines(kept, nested)
         yield _with_reject(kept, doubt) if doubt else kept
 
 
