@@ -129,3 +129,9 @@ def test_a_copy_of_a_sheet_with_dates_is_kept_apart():
 @pytest.mark.parametrize(("code", "unit"), [('0.00" Mtr"', "Mtr"), ("0\\ \\k\\g", "kg"), ('"$"0.00', ""), ("0.00", "")])
 def test_a_number_format_may_hold_a_unit(code, unit):
     assert parse_format(code).unit == unit
+
+
+def test_a_side_sheet_of_labels_and_values_is_loaded_as_lines():
+    main = [["id", "a", "b", "c", "d"], [1, 2, 3, 4, 5], [2, 7, 1, 8, 2]]
+    facts = [["Subject", "Q7X"], ["Age", 41], ["Sex", "female"], ["Hand", "left"], ["Height", 170], ["Weight", 61]]
+    assert [each.names for each in parsers(xlsx(Data=main, Person=facts))] == [main[0], None]

@@ -35,7 +35,7 @@ class ExcelParser(Parser):
     @classmethod
     def for_sheets(cls, document: Document, sheets: list[Sheet]) -> Sequence[Parser]:
         """Each sheet that holds a table, and at least one. Hidden sheets and covers come after the others."""
-        from forebay.formats.excel.beside import first_column_past_labels
+        from forebay.formats.excel.beside import first_column_past_labels, is_mixed
         from forebay.formats.excel.grid import Grid
         from forebay.formats.excel.prose import sheet_kind
         from forebay.formats.excel.summing import doubling_sheets
@@ -67,7 +67,8 @@ class ExcelParser(Parser):
                 elif apart and not document.options.sheet:
                     table = table_or_lines(grids[sheet], replace(document, usual={}), kinds[sheet] == "lines")
                 elif is_a_side_list(grids[sheet], grids[of_the_table[0]]) and not document.options.sheet:
-                    table = table_or_lines(grids[sheet], replace(document, usual={}), scattered=False)
+                    are_pairs = is_mixed(sheet.cells[sheet.cells["column"] == grids[sheet].columns[-1]], sheet)
+                    table = table_or_lines(grids[sheet], replace(document, usual={}), are_pairs)
                     apart = table.verbatim
                 else:
                     table = SheetTable(grids[sheet], replace(document, usual={}))

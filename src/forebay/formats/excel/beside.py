@@ -7,8 +7,10 @@ from itertools import takewhile
 import numpy as np
 
 from forebay.arrays.buffers import Vector
+from forebay.formats.excel.cells import as_text
 from forebay.formats.excel.grid import Grid
 from forebay.formats.excel.sheets import CellKind, Sheet
+from forebay.formats.table.cells import kind
 
 _FEWEST_PAIRS, _MOST_PAIRS = 4, 40
 _FEWEST_COLUMNS = 3
@@ -28,10 +30,10 @@ def first_column_past_labels(sheet: Sheet, grid: Grid) -> int:
     labels = cells[np.isin(cells["column"], [block[0] for block in blocks])]
     if (labels["kind"] != CellKind.TEXT).any() or len(labels) < _FEWEST_PAIRS:
         return 0
-    return int(table[0]) if any(_is_mixed(cells[cells["column"] == block[1]]) for block in blocks) else 0
+    return int(table[0]) if any(is_mixed(cells[cells["column"] == block[1]], sheet) for block in blocks) else 0
 
 
-def _is_mixed(values: Vector) -> bool:
+def is_mixed(values: Vector, sheet: Sheet) -> bool:
     """Under its name, a table's column has one kind of value."""
-    kinds = values["kind"][1:]
-    return bool((kinds == CellKind.TEXT).sum() > 1 and (kinds != CellKind.TEXT).any())
+    kinds = [kind(text or "") for text in as_text(values[1:], sheet.book.strings).to_pylist()]
+    return kinds.count("word") > 1 and "number" in kinds

@@ -1,4 +1,4 @@
-"""Finds a sheet that copies or sums up the others with its columns. In one table with them, it would double every sum."""
+"""Finds a sheet that copies or sums up others with its columns. In their table, it would double every sum."""
 
 from __future__ import annotations
 
@@ -41,10 +41,17 @@ def doubling_sheets(tables: Mapping[str, SheetTable], usual: Collection[str]) ->
 
 def _is_a_copy(table: SheetTable, original: SheetTable) -> bool:
     """Only rows with dates are one and the same. Two months may well have the same list of prices."""
-    if len(table.rows) != len(original.rows) or len(table.rows) < _FEWEST_COPIED:
+    if table.columns != original.columns or not _FEWEST_COPIED <= len(table.rows) == len(original.rows):
         return False
     pairs = zip_longest(table.batches(), original.batches())
-    return all(own and other and own.data.equals(other.data) and _has_dates(own.data) for own, other in pairs)
+    return all(own and other and _are_alike(own.data, other.data) and _has_dates(own.data) for own, other in pairs)
+
+
+def _are_alike(own: pa.RecordBatch, other: pa.RecordBatch) -> bool:
+    """In a copy, a few columns may have been turned from text into numbers."""
+    pairs = zip(own.columns, other.columns, strict=True)
+    compared = [(left, right) for left, right in pairs if (left.type == pa.string()) == (right.type == pa.string())]
+    return len(compared) * 4 >= own.num_columns * 3 and all(left.equals(right) for left, right in compared)
 
 
 def _has_dates(data: pa.RecordBatch) -> bool:

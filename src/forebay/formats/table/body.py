@@ -14,7 +14,7 @@ from forebay.arrays.buffers import flags
 from forebay.formats.left_out import FOOTNOTE, PAGE, ROW_COUNT, RULE, UNITS, LeftOut
 from forebay.formats.parser import Document
 from forebay.formats.table.balances import Balances
-from forebay.formats.table.cells import ROWS_COMPARED, filled, is_rule, kind_of_column
+from forebay.formats.table.cells import ROWS_COMPARED, extent, filled, is_rule, kind, kind_of_column
 from forebay.formats.table.edges import Edges
 from forebay.formats.table.footnotes import first_note, may_be_a_note
 from forebay.formats.table.note_words import PAGE_NUMBER, stated_count
@@ -135,7 +135,8 @@ def _without_notes(batch: Batch, left_out: LeftOut) -> tuple[Batch, Row | None]:
 
 def _may_follow_the_table(row: Row, width: int) -> bool:
     indented = width > 2 and len(row.cells) > 1 and not row.cells[0].strip()
-    return may_be_a_note(row, width) or is_pair(Row(row.line, row.cells[1:]) if indented else row)
+    narrow = extent(row.cells) * 2 < width and kind(row.cells[0]) == "word"
+    return narrow or may_be_a_note(row, width) or is_pair(Row(row.line, row.cells[1:]) if indented else row)
 
 
 def _has_a_margin(rows: Sequence[Row]) -> bool:

@@ -15,7 +15,7 @@ CURRENCY = (
 )
 _SPACE = "[ \u00a0\u202f]?"
 _DIGITS = "(?:\\d{1,3}(?:,\\d\\d)*(?:[,.'’ \u00a0\u202f]\\d{3})+(?:[.,]\\d+)?|\\d+(?:[.,]\\d*)?|[.,]\\d+)"
-_NUMBER = rf"[-−+(<>]?=?{CURRENCY}?{_SPACE}[-(]?{_DIGITS}(?:e[-+]?\d+)?{_SPACE}(?:%|{CURRENCY})?[)-]?"
+_NUMBER = rf"[-−+(<>]?=?(?: ?{CURRENCY})?{_SPACE}[-(]?{_DIGITS}(?:e[-+]?\d+)?{_SPACE}(?:%|{CURRENCY})?[)-]?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d(?::?\d\d)?))?"
 _DAY = (
