@@ -76,3 +76,42 @@ def test_two_lists_of_records_in_a_report_are_a_tie():
     with pytest.raises(BadFile, match="could be in any"):
         rows({"from": "2031-03-01", **lists})
     assert len(rows({"order_no": 7, **lists})) == 1
+
+
+def test_objects_under_ids_are_records():
+    entries = {"K7Q-22X": {"fee": 1, "kind": "a"}, "B4-9ZZ": {"fee": 2, "kind": "b"}}
+    assert [row["key"] for row in rows({"result": {"ledger": entries, "count": 2}})] == list(entries)
+    assert len(rows({"name": "Ann", "ledger": entries})) == 1
+    assert len(rows(dict(zip(("address1", "address2"), entries.values(), strict=True)))) == 1
+
+
+def test_an_envelope_may_be_alone_in_an_array():
+    rates = [{"unit": "abc", "rate": number} for number in range(30)]
+    table = Table()
+    assert len(table.load([{"day": "x", "rates": rates}])) == 30
+    assert len(table.load([{"day": "y", "rates": rates[:1]}, {"day": "z", "rates": rates[:2]}])) == 3
+    assert len(rows([{"order_no": "x", "lines": rates}])) == 1
+    with pytest.raises(BadFile, match=r'"actual", "planned".*records'):
+        rows([{"actual": rates, "planned": rates}])
+    assert len(rows([{"actual": rates, "planned": rates}], records="actual")) == 30
+
+
+def test_rows_without_names_need_the_setting():
+    reply = {"sent": "today", "readings": [[number, 2] for number in range(90)]}
+    with pytest.raises(BadFile, match=r'"readings" have no column names.*records'):
+        rows(reply)
+    assert [row["value"] for row in rows(reply, records="readings")] == reply["readings"]
+    assert len(rows({"type": "LineString", "coordinates": reply["readings"]})) == 1
+
+
+def test_the_one_record_of_an_envelope_may_be_a_series():
+    def chart(times, lows):
+        return {"result": [{"about": {"unit": "C"}, "timestamp": times, "parts": {"quote": [{"low": lows}]}}]}
+
+    table, about = Table(), {"about": {"unit": "C"}}
+    assert table.load(chart([1, 2], [7, None])) == [{"timestamp": 1, "low": 7} | about, {"timestamp": 2} | about]
+    assert table.load(chart([3], [9])) == [{"timestamp": 3, "low": 9} | about]
+    assert table.load({"result": []}) == []
+    with pytest.raises(BadFile, match="one series"):
+        table.load(chart([4, 5], [9]))
+    assert len(rows(chart([1, 2], [7, 8]), records="result")) == 1

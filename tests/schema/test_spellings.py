@@ -5,7 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from tests.schema.loading import COMMAS, SEMICOLONS, contract_of, load
+from forebay.model.options import DeclaredColumn
+from tests.schema.loading import COMMAS, SEMICOLONS, contract_of, load, refusal
 
 AFTERNOON = datetime(2031, 3, 24, 15, 4, 5)
 
@@ -157,9 +158,13 @@ def test_look_alikes_of_times_stay_text(cell):
     assert load({"v": [cell]}).values() == [cell]
 
 
-def test_only_xml_gives_a_date_a_zone():
+def test_a_date_loses_its_zone_only_in_xml_and_if_declared():
     cells = ["2031-03-24+02:00", "2031-03-25Z", "2031-03-26-05:00"]
-    assert load({"v": cells}, dialect={"type": "xml"}).values() == [date(2031, 3, day) for day in (24, 25, 26)]
+    xml, declared = {"type": "xml"}, {"v": "date"}
+    kept = load({"v": cells}, dialect=xml)
+    assert kept.values() == cells and '"v"' in kept.notes[0] and "as `date`" in kept.notes[0]
+    assert load({"v": cells}, dialect=xml, columns=declared).values() == [date(2031, 3, day) for day in (24, 25, 26)]
+    assert refusal({"v": cells}, dialect=xml, contract=contract_of(v="2031-03-04"))
     assert load({"v": cells[:1]}).values() == cells[:1]
 
 
@@ -210,3 +215,55 @@ def test_a_column_of_spaces_is_empty_and_text_keeps_them(size):
 def test_a_note_says_why_fine_times_are_text():
     (note,) = load({"v": ["2031-03-24T15:04:05.1234567Z"]}).notes
     assert '"v"' in note and "microseconds" in note
+
+
+@pytest.mark.parametrize("size", [None, 1])
+def test_spaces_are_null_only_in_an_empty_column_and_with_a_note(size):
+    spaces = {"v": ["  ", " "]}
+    assert "only spaces" in load(spaces, size=size).notes[0]
+    for settings in ({"contract": contract_of(v="word")}, {"columns": {"v": "text"}}, {"all_text": True}):
+        assert load(spaces, size=size, **settings).values() == spaces["v"]
+    assert load({"v": ["  ", "word"]}, contract=load(spaces).contract, size=size).values() == ["  ", "word"]
+
+
+def test_the_contract_keeps_a_coin_as_it_does_any_currency():
+    contract = contract_of(v="10.00000000 USDT")
+    assert contract.columns[0].formats["currency"] == "USDT"
+    later = load({"v": ["2.50 USDT", "2.50 USDC", "2.50 SOL"]}, contract=contract, max_bad_rows=2)
+    assert later.values() == [Decimal("2.5")] and len(later.rejects) == 2
+
+
+def test_a_time_may_lack_its_leading_zeros():
+    cells = ["2031-03-24 15:04:05", "2031-03-24 15:4:5", "2031-3-24 15:04:5", "24/03/2031 15:4:05"]
+    assert load({"v": cells}).values() == [AFTERNOON] * 4
+    assert load({"v": ["2031-03-24 3:1"]}).types == {"v": "text"}
+
+
+def test_nul_characters_after_a_number_are_padding():
+    assert load({"v": ["7\0\0", "812", "1.5\0"]}).values() == [7, 812, Decimal("1.5")]
+    for cells in (["7\0", "word\0"], ["7\x001"], ["\0", "\0\0"]):
+        assert load({"v": cells}).values() == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "form", "last"),
+    [
+        (["Oct-25", "Jan-26"], "MMM-yy", date(2026, 1, 1)),
+        (["2031-12-08", "2031-13-08", "2031-01-09"], "yyyy-dd-MM", date(2031, 9, 1)),
+    ],
+)
+def test_a_note_gives_the_format_of_what_may_be_dates(cells, form, last):
+    loaded = load({"v": cells})
+    assert loaded.values() == cells and f"format: {form}" in loaded.notes[0]
+    assert load({"v": cells}, columns={"v": DeclaredColumn("date", format=form)}).values()[-1] == last
+
+
+@pytest.mark.parametrize("cells", [["25K", "0", "2.5M"], ["0", "0", "25K"]])
+def test_a_note_names_amounts_with_a_letter(cells):
+    loaded = load({"v": cells})
+    assert loaded.values() == cells and '"25K" has a letter' in loaded.notes[0]
+
+
+def test_addresses_are_text_without_a_note():
+    loaded = load({"v": ["192.168.100.200", "172.116.100.201"]})
+    assert loaded.types == {"v": "text"} and not loaded.notes

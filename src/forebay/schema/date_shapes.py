@@ -24,6 +24,7 @@ _CLOCK_OF_DATE = (
     rf"(?:(?:[:.分]|-(?<=-99-)|(?<=分))(?P<second>99)秒?(?:(?:[.,]|:(?=999)){FRACTION})?)?|(?=\s?[ap]))"
     rf"(?:\s?{HALF}| ?(?:h|hs\.?|uhr))?"
 )
+_UNPADDED_CLOCK = r"(?P<hour>99?):(?P<minute>99?):(?P<second>99?)"  # With two parts, `5:8` may be a score
 _BEFORE_TIME = r"(?:t|,?\s+|[:_]|-(?=99[-.:]99[-.:]99)| - | (?:at|um|à|às|a las|alle|kl\.?|klo) )"
 _TIME_OF_DATE = rf"(?:{_BEFORE_TIME}{_CLOCK_OF_DATE}{ZONE}?)?"
 _WEEKDAY_AFTER = r"(?: ?\([月火水木金土日월화수목금토일]\))?"
@@ -50,6 +51,8 @@ _DATES = (
 # These have their time of day in a place of its own.
 _WITH_TIMES = (
     rf"{_WEEKDAY}{_MONTH} +(?P<day>99?) (?=99:){_CLOCK}{ZONE}? (?P<year>9999)",
+    rf"{_ISO} {_UNPADDED_CLOCK}",
+    rf"(?P<first>99?)(?P<mark>[-/.])(?P<next>99?)(?P=mark)(?P<year>9999) {_UNPADDED_CLOCK}",
     rf"(?=99?:){_CLOCK},? (?P<first>99?)(?P<mark>[-/.])(?P<next>99?)(?P=mark)(?P<year>9999)",
     r"(?P<year>9999)(?P<month>99)(?P<day>99)[t;:]"
     rf"(?P<hour>99)(?P<minute>99)(?:(?P<second>99)(?:\.{FRACTION})?)?{ZONE}?",
@@ -57,7 +60,7 @@ _WITH_TIMES = (
     # .NET and OData count milliseconds from 1970 in UTC. An offset after them only says where the writer was.
     r"/date\((?P<before_1970>-)?(?P<kiloseconds>9{0,9}?)(?P<milliseconds>9{1,6})(?:[-+]9999)?\)/",
 )
-# Outside XML, what follows the date may be a time of day.
+# A date has no room for the zone, so this takes a declaration. Outside XML, what follows may be a time of day.
 _XML_DATE = r"(?P<year>9999)-(?P<month>99)-(?P<day>99)(?:z|[-+]99:99)"
 # Bare digits are a date only in a column that is declared or named as one.
 _COMPACT = (
@@ -66,7 +69,7 @@ _COMPACT = (
 )
 _BARE_DIGITS = ("9" * 8, "9" * 12, "9" * 14)  # Ten or thirteen may count the time since 1970.
 _MAY_BE_DATE = re.compile("9[^9]+9")  # Each has two numbers.
-_MAY_HAVE_TIME = re.compile(r"9:99.* 99|^9{8}[tT;:]9999|^9999-99-99T99(?!:)|^/Date\(")
+_MAY_HAVE_TIME = re.compile(r"9:99.* 99| 99?:(?:9:99?|99:9)$|^9{8}[tT;:]9999|^9999-99-99T99(?!:)|^/Date\(")
 _HOURS_FROM_TO = re.compile(r" (\d\d?:\d\d)-(\d\d:\d\d)$")
 _LONGEST = 80
 
@@ -100,7 +103,8 @@ def _patterns(text: str, declaration: Declaration) -> Iterator[re.Pattern[str]]:
     dates = (date for date in _DATES if re.match(date, text, re.IGNORECASE)) if _MAY_BE_DATE.search(text) else ()
     compact = [_COMPACT] if declaration.stated or (declaration.named_date and text in _BARE_DIGITS) else []
     with_times = _WITH_TIMES if _MAY_HAVE_TIME.search(text) else ()
-    return map(_compiled, chain(dates, with_times, [_CLOCK], compact, [_XML_DATE] if declaration.in_xml else []))
+    with_zones = [_XML_DATE] if declaration.in_xml and declaration.stated else []
+    return map(_compiled, chain(dates, with_times, [_CLOCK], compact, with_zones))
 
 
 @lru_cache(maxsize=4096)

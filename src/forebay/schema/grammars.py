@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forebay.arrays.buffers import empty_as_null, flags, matches, only, present
+from forebay.arrays.buffers import Vector, empty_as_null, flags, matches, only, present, spans
 from forebay.arrays.placeholders import bare, unwrapped
 from forebay.model.options import FormatOptions
 from forebay.model.types import has_inferred_leaves, holds_cells, holds_strings
@@ -22,7 +22,7 @@ from forebay.schema.nested import JSON
 from forebay.schema.number_cells import read_number_cells, read_plain_cells
 from forebay.schema.numbers import CODE, number_pattern
 from forebay.schema.quoted_values import Meaning, may_be_typed, meaning_of
-from forebay.schema.reading import ColumnReading, Declaration, Family, Sign, Way, family_of
+from forebay.schema.reading import ColumnReading, Family, Sign, Way, family_of
 from forebay.schema.rendering import as_json, to_json, to_text
 from forebay.schema.typed import normalise
 
@@ -149,7 +149,7 @@ def _guess_family(column: Given, way: Way, options: FormatOptions) -> Family | N
     """Several cells are asked, so that a stray word at the top can be named as what made the column text."""
     if column.wrapped:
         return "text"
-    sample = bare(column.array[:16], options)[0].drop_null() or bare(column.array, options)[0].drop_null()
+    sample = _bare(column.array[:16], options)[0].drop_null() or _bare(column.array, options)[0].drop_null()
     if way.declaration.named_date and _are_compact_dates(sample[:1], way) and _are_compact_dates(column.array, way):
         return "local"
     for cell in sample[:_SAMPLE].to_pylist():
@@ -161,7 +161,7 @@ def _guess_family(column: Given, way: Way, options: FormatOptions) -> Family | N
             return "number"
         if is_a_span_of_hours(cell):
             break
-        if (family := date_family(cell, Declaration(in_xml=way.declaration.in_xml))) in ("local", "zoned"):
+        if (family := date_family(cell)) in ("local", "zoned"):
             return family
         if is_amount(cell) and not CODE.fullmatch(cell):
             return "number"
@@ -179,13 +179,19 @@ def _are_compact_dates(cells: pa.Array, way: Way) -> bool:
 def _read_cells(cells: pa.Array, family: Family, way: Way, options: FormatOptions) -> ColumnReading:
     if reading := _read_quickly(cells, family, way, options):
         return reading
-    values, placeholders = bare(cells, options)
+    values, placeholders = _bare(cells, options)
     if values.null_count == len(values):
         return ColumnReading(None, values, placeholders=placeholders)
     reading = None if values.equals(cells) else _read_quickly(values, family, way, options)
     reading = reading or _read_strictly(values, family, way, options)
     reading.placeholders = placeholders
     return reading
+
+
+def _bare(cells: pa.Array, options: FormatOptions) -> tuple[pa.Array, Vector]:
+    """Some devices pad a value with NUL characters in place of spaces."""
+    has_nul = not spans(cells)[0].min(initial=1)
+    return bare(pc.replace_substring_regex(cells, r"([^\x00])\x00+$", r"\1") if has_nul else cells, options)
 
 
 def _read_quickly(cells: pa.Array, family: Family, way: Way, options: FormatOptions) -> ColumnReading | None:

@@ -17,7 +17,9 @@ _DECLARE = "declare its type in `schema.columns`"
 def notes_on(tally: ColumnEvidence, mark_is_set: bool) -> Iterator[str]:
     column = f'Column "{tally.before.name}"'
     if tally.type == "text":
-        if tally.open and (cause := _why_text(tally)):
+        if tally.skipped_blanks and not tally.filled:
+            yield f"{column} has only spaces, and is NULL. To keep them, declare it as `text` in `schema.columns`."
+        elif tally.open and not tally.has_addresses and (cause := _why_text(tally)):
             yield f"{column} is text, because {cause}"
         return
     unusual = tally.styled and tally.style in _MARKS and tally.style != (tally.known_style or ".")

@@ -78,6 +78,11 @@ def read_numbers(cells: pa.Array, style: Style, thousands: str | None, exponents
     return reading
 
 
+def are_addresses(cells: pa.Array) -> bool:
+    """Whether all are IP addresses, some of which look like numbers with thousands marks."""
+    return cells.type == pa.string() and bool(matches(cells.drop_null(), _ADDRESS).all())
+
+
 def _plain_spelling(text: pa.Array, mark: str, groups: list[str]) -> pa.Array:
     for group in groups:
         text = pc.replace_substring(text, group, "")

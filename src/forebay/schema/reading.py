@@ -44,7 +44,7 @@ class Declaration(NamedTuple):
     timezone: str | None = None
     implied_decimals: int | None = None
     named_date: bool = False  # Whether its name says that it holds dates, so that `20310304` may be one
-    in_xml: bool = False  # Whether the file is XML, where `2031-03-04+02:00` is a date
+    in_xml: bool = False  # Whether the file is XML, where `2031-03-04+02:00` may be declared a date
 
 
 UNDECLARED = Declaration()

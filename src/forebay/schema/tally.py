@@ -19,7 +19,9 @@ from forebay.schema.date_orders import YEAR_FIRST, OrderEvidence
 from forebay.schema.declarations import declaration_of
 from forebay.schema.digits import decimal_for, has_room
 from forebay.schema.grammars import Given
+from forebay.schema.look_alikes import why_look_alikes
 from forebay.schema.nested import is_exact, merged, storable
+from forebay.schema.numbers import are_addresses
 from forebay.schema.quoted_leaves import QuotedLeaves
 from forebay.schema.quoted_values import QuotedNumbers
 from forebay.schema.reading import EITHER, Clues, ColumnReading, Family, Sign, Style, Way, family_of
@@ -84,6 +86,7 @@ class ColumnEvidence:
         self.stray: str | None = None  # How a few cells made text of a column that has a type otherwise
         self.filled = False  # Whether it has had a value
         self.skipped_blanks = False  # Whether cells of spaces were taken for NULL before that
+        self.has_addresses = False  # Whether what looked like numbers are IP addresses
         self.inexact = False  # Whether a number would not survive as a double
         self._nested = pa.null() if self.open else self.arrow
         self.leaves = QuotedLeaves(before.name, self._nested)
@@ -118,6 +121,8 @@ class ColumnEvidence:
         self.filled = True
         if self.open and self.family is None:
             self.family = own or reading.family
+            if self.family == "text":
+                self.stray = why_look_alikes(array, self.declaration.in_xml)
         elif own != self.family and self.family == "nested" and not self.fixed:
             self.family = "json"
         elif self.open and own and own != self.family:
@@ -164,6 +169,8 @@ class ColumnEvidence:
             return f"{quoted(value)} may be a code. If it is a number, declare its type in `schema.columns`."
         if self.family in ("local", "zoned") and FINER_THAN_MICROSECONDS.search(value):
             return f"{quoted(value)} on line {line} is finer than the microseconds that a timestamp holds."
+        if not len(reading.codes) and (cause := why_look_alikes(column.array, self.declaration.in_xml)):
+            return cause
         if len(reading.codes) or self._fitting < 2 * len(reading.misfits):
             return None
         return (
@@ -189,6 +196,7 @@ class ColumnEvidence:
             self.units.see_values(reading)
         if self.open and len(reading.unread) and self.extent.unread is None:
             self.extent.unread = why_unread(column.array, reading)
+            self.has_addresses = self.family == "number" and are_addresses(column.array)
 
     def decide(self) -> bool:
         """Choose the type. Returns whether values that are held in the last one can follow without being read again."""

@@ -123,3 +123,36 @@ def test_a_child_that_repeats_only_at_the_end_is_a_list_throughout(monkeypatch):
     monkeypatch.setattr(source, "BLOCK_BYTES", 200)
     table = Table("<x>" + "<y><v>1</v></y>" * 60 + "<y><v>007</v><v>2</v></y></x>")
     assert table.column("v") == [["1"]] * 60 + [["007", "2"]]
+
+
+def section(name, count, width):
+    attributes = " ".join(f'a{number}="1"' for number in range(width))
+    return f"<{name}s>{f'<{name} {attributes}/>' * count}</{name}s>"
+
+
+def report(*sections, key="accountId"):
+    return f'<Reports><Report {key}="7">{"".join(sections)}</Report></Reports>'
+
+
+def test_a_frame_around_one_list_is_no_record_unless_it_has_its_own_id():
+    assert len(Table(report(section("Trade", 3, 15))).rows) == 3
+    assert len(Table(report(section("Trade", 3, 15), key="reportId")).rows) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        report(section("Trade", 9, 15), section("Fee", 2, 15)),
+        report(section("Trade", 1, 15), section("Rate", 90, 3)),
+        f"<Day>{''.join(section(name, 4, 2) for name in ('Trade', 'Fee', 'Rate', 'Loan'))}</Day>",
+    ],
+)
+def test_a_document_of_several_tables_needs_the_setting(text):
+    with pytest.raises(BadFile, match=r"Trades/Trade.*format.options.records"):
+        Table(text)
+    assert len(Table(text, records="Trade").rows) == text.count("<Trade ")
+
+
+def test_an_order_with_several_short_lists_is_one_row():
+    lists = "".join(section(name, 2, 2) for name in ("Line", "Fee", "Payment", "Note"))
+    assert len(Table(f"<order><id>1</id>{lists}</order>").rows) == 1

@@ -139,9 +139,9 @@ def test_refusals(text, told, limits, monkeypatch):
         Read(text, limits=limits)
 
 
-def test_nested_dates_may_have_a_zone():
+def test_a_nested_date_with_a_zone_stays_as_written():
     record = "<a><on>2031-03-04+02:00</on><at>2031-03-04 10:00:00 -0700</at></a>"
-    expected = {"on": date(2031, 3, 4), "at": datetime(2031, 3, 4, 17, tzinfo=UTC)}
+    expected = {"on": "2031-03-04+02:00", "at": datetime(2031, 3, 4, 17, tzinfo=UTC)}
     assert Table(rows(record, record)).column("a") == [expected] * 2
 
 

@@ -20,6 +20,7 @@ _SURE_NAMES = frozenset("data records rows results result value features hits do
 _LIKELY_NAMES = _SURE_NAMES | frozenset("items values entries entry elements edges nodes content list objects".split())
 _WRAPPERS = _LIKELY_NAMES | frozenset("response payload body embedded d".split())
 _NAMING_WORDS = frozenset("code guid id identification key name no nr number ref reference sku title uuid".split())
+_SHAPES = ("arcs", "coordinates", "paths", "rings")
 # What lies under these names describes the records, or goes with them.
 _ASIDES = frozenset(
     """
@@ -47,9 +48,21 @@ def has_own_values(outline: Mapping[str, Any]) -> bool:
 
 def are_all_there_is(outline: Outline, paths: Collection[Path], size: int) -> bool:
     """Whether the arrays fill a document, and nothing around them names one thing that they could be the parts of."""
-    keys = (key for path in paths for level in levels(outline, path) for key in level if key not in path)
     held = sum(array.size for path, array in arrays_in(outline) if path in paths)
-    return 10 * held > 9 * size and not any(words_of(key) & _NAMING_WORDS for key in keys)
+    return 10 * held > 9 * size and not any(is_named(outline, path) for path in paths)
+
+
+def is_named(outline: Outline, path: Path) -> bool:
+    """Whether an object on the way to `path` has something like a number or a name of its own."""
+    return any(words_of(key) & _NAMING_WORDS for level in levels(outline, path) for key in level if key not in path)
+
+
+def bare_tables(outline: Outline, size: int) -> list[Path]:
+    """The arrays of arrays that have no header, if the document is there for them."""
+    found = {path: array for path, array in arrays_in(outline) if array.holds_arrays and _name(path) not in _SHAPES}
+    paths = [path for path in found if not _is_aside(path) and not is_named(outline, path)]
+    is_reply = len(paths) == 1 and has_usual_name(paths[0]) and not has_own_values(outline)
+    return paths if is_reply or are_all_there_is(outline, paths, size) else []
 
 
 def candidates(outline: Outline, size: int, may_be_record: bool) -> list[Path]:

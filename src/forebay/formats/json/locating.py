@@ -15,6 +15,7 @@ from forebay.formats.json import envelopes, layout
 from forebay.formats.json.outline import (
     SECOND,
     Outline,
+    Path,
     RepeatedKey,
     arrays_in,
     dotted,
@@ -61,6 +62,8 @@ def locate(document: Document, encoding: str, shape: layout.JsonLayout) -> Locat
         return _in_values(document, sample, path, alone)
     if alone and isinstance(only := next(outline_records(sample)), dict):
         _refuse_failure(document, only)
+    if len(sample) == 1 and shape.kind == "array" and not (document.usual or document.columns):
+        return Location(_path_in_only_element(document, sample))
     return Location(None if document.usual else _page_path(sample))
 
 
@@ -117,16 +120,34 @@ def _in_object(document: Document, whole: Outline, path: str | None) -> Location
     is_record = may_be_record and any(map(envelopes.has_own_values, levels))
     is_first = not (document.usual or document.columns)
     if paths and (not is_record or (is_first and envelopes.are_all_there_is(whole, paths, size))):
-        remedy = f"Set format.options.records to the one to load. The others become columns. {AS_ONE_ROW}"
-        raise BadFile(f"The records could be in any of the arrays {listed}.", remedy=remedy)
+        raise _tie(paths)
     if paths:
         return Location(note=f"The object is one row. To load one of {listed} instead, set format.options.records.")
+    if is_first and (tables := envelopes.bare_tables(whole, size)):
+        remedy = f"To have a row for each inner array, set format.options.records to the outer one. {AS_ONE_ROW}"
+        raise BadFile(f"The rows in {_listed(list(map(dotted, tables)))} have no column names.", remedy=remedy)
     if not document.usual and (key := envelopes.lacks_its_records(whole)):
         raise BadFile(f'The reply has no records: "{key}" is null.', remedy=f"Have it sent again. {AS_ONE_ROW}")
     if is_first and (key := envelopes.may_be_empty_envelope(whole)):
         remedy = f'If that array is for records, set format.options.records to "{key}". {AS_ONE_ROW}'
         raise BadFile(f'"{key}" is empty, so this may be one record, or a reply with no records.', remedy=remedy)
     return Location()
+
+
+def _tie(paths: list[Path]) -> BadFile:
+    remedy = f"Set format.options.records to the one to load. The others become columns. {AS_ONE_ROW}"
+    return BadFile(f"The records could be in any of the arrays {_listed(list(map(dotted, paths)))}.", remedy=remedy)
+
+
+def _path_in_only_element(document: Document, sample: RecordRun) -> str | None:
+    """Some senders put their envelope in an array. It is no record if it is little else but its own arrays."""
+    only, size = next(outline_records(sample)), document.content.size
+    paths = envelopes.candidates(only, size, may_be_record=True) if isinstance(only, dict) else []
+    if not (isinstance(only, dict) and envelopes.are_all_there_is(only, paths, size)):
+        return _page_path(sample)
+    if len(paths) > 1:
+        raise _tie(paths)
+    return dotted(paths[0])
 
 
 def _in_values(document: Document, sample: RecordRun, path: str, alone: bool) -> Location:

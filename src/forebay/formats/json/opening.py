@@ -10,6 +10,7 @@ from forebay.formats.json import layout
 from forebay.formats.json.reading import JsonReading
 from forebay.formats.json.recognition import CALL
 from forebay.formats.json.reshaping import Reshaped, reshaped
+from forebay.formats.json.series import SERIES, unrolled
 from forebay.formats.parser import Document
 from forebay.model import Content
 
@@ -30,12 +31,13 @@ def open_reading(given: Document, encoding: str) -> Opened:
     except BadFile:
         # The path of the records may lead to an object. Any other refusal stands.
         has_path = document.options.options.get("records") or (usual.get("form") and usual.get("records"))
-        if not (has_path and (other := reshaped(document, encoding))):
+        if not (has_path and usual.get("form") != SERIES and (other := reshaped(document, encoding))):
             raise
     else:
         has_array = reading.location.path and (usual.get("records") or not usual.get("form"))
         is_one_row = reading.layout.may_be_one_object and not (has_array or layout.is_named_lines(document))
-        if not (is_one_row and (other := reshaped(document, encoding))):
+        other = reshaped(document, encoding) if is_one_row else unrolled(document, encoding, reading.location)
+        if not other:
             return Opened(reading, document is not given)
     return Opened(JsonReading(other.document, "utf-8"), True, other)
 

@@ -18,8 +18,9 @@ from forebay.model import Content
 Members = dict[str, Raw]
 BY_KEY, BY_COLUMN = "by_key", "by_column"
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9][0-9:.+Z-]*)?")
-_TIME_NAMES = ("date", "dates", "time", "times", "timestamp", "timestamps")
-_DEEPEST = 4
+TIME_NAMES = ("date", "dates", "time", "times", "timestamp", "timestamps")
+_ID = re.compile(r"(?![A-Za-z_ -]+[0-9]{1,2}$)\S*[0-9]\S*")  # But not `address2`
+_DEEPEST, _MANY = 4, 20
 
 
 class Reshaped(NamedTuple):
@@ -46,7 +47,7 @@ def reshaped(document: Document, encoding: str) -> Reshaped | None:
     if (outline := _outline(data)) is None:
         return None
     if path is None:
-        forms = ((each, _plain_form(each.members)) for each in _objects(data) if _is_no_part(each, outline))
+        forms = ((each, _likely_form(each, outline)) for each in _objects(data) if _is_no_part(each, outline))
     else:
         forms = ((each, form or _form(each.members)) for each in _objects(data, path) if dotted(each.path) == path)
     for found, kind in forms:
@@ -75,7 +76,7 @@ def _objects(data: bytes, wanted: str | None = None) -> Iterator[_Object]:
     pending: list[tuple[Path, int, bytes]] = [((), 0, data)]
     while pending:
         path, start, text = pending.pop()
-        if (members := _members(text)) is None:
+        if (members := members_of(text)) is None:
             continue
         found = _Object(path, start, text, members)
         yield found
@@ -85,7 +86,7 @@ def _objects(data: bytes, wanted: str | None = None) -> Iterator[_Object]:
                 pending.append((inner, start + offset, value))
 
 
-def _members(text: bytes | Raw) -> Members | None:
+def members_of(text: bytes | Raw) -> Members | None:
     try:
         return msgspec.json.decode(text, type=Members)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -107,6 +108,22 @@ def _is_no_part(found: _Object, outline: Outline) -> bool:
     return not found.path or not any(map(envelopes.has_id, envelopes.levels(outline, found.path)))
 
 
+def _likely_form(found: _Object, outline: Outline) -> str | None:
+    if form := _plain_form(found.members):
+        return form
+    is_part = bool(found.path) and envelopes.is_named(outline, found.path)
+    return BY_KEY if not is_part and _are_records_by_id(found.members) else None
+
+
+def _are_records_by_id(members: Members) -> bool:
+    """Whether they are objects with the same keys, under keys that are ids or too many to be the names of fields."""
+    ids = sum(bool(_ID.fullmatch(key)) for key in members)
+    if len(members) < 2 or (2 * ids <= len(members) and len(members) < _MANY):
+        return False
+    first, *others = (set(members_of(each) or ()) for each in members.values())
+    return len(first) > 1 and all(2 * len(first & each) > len(first) for each in others)
+
+
 def _form(members: Members) -> str:
     return BY_COLUMN if _columns(members) and (_plain_form(members) or _are_arrays(members)) else BY_KEY
 
@@ -119,7 +136,7 @@ def _plain_form(members: Members) -> str | None:
         return None
     if not _are_arrays(members):
         return BY_COLUMN if all(bytes(label).strip(b'"').isdigit() for label in columns[0][1]) else None
-    dated = (name.lower() in _TIME_NAMES or _starts_with_a_date(values) for name, values in columns)
+    dated = (name.lower() in TIME_NAMES or _starts_with_a_date(values) for name, values in columns)
     return BY_COLUMN if any(dated) else None
 
 
@@ -137,7 +154,7 @@ def _columns(members: Members) -> list[tuple[str, list[Raw]]] | None:
         columns = [(name, msgspec.json.decode(each, type=list[Raw])) for name, each in members.items()]
         is_flat = not any(memoryview(each)[0] in b"[{" for _, values in columns for each in values[:1])
         return columns if is_flat and len({len(values) for _, values in columns}) == 1 else None
-    objects = {name: _members(each) or {} for name, each in members.items()}
+    objects = {name: members_of(each) or {} for name, each in members.items()}
     labels = next(iter(objects.values())).keys()
     if not labels or any(each.keys() != labels for each in objects.values()):
         return None

@@ -24,10 +24,12 @@ _SCHEMA_NAMESPACES = ("http://www.w3.org/2001/XMLSchema", "uuid:BDC6E3F0-6DA3-11
 _USUAL_RECORD = re.compile(r"(?i)row|record|item|entry")
 _USUAL_LIST = re.compile(r"(?i)rows|records|items|entries|results|list|data|feed|export|(?:new)?data_?set|row_?set")
 _KEY = re.compile(r"(?:.*_)?(?:id|no|nr|number)")
+_IDENTIFIERS = ("code", "guid", "id", "key", "name", "no", "nr", "number", "ref", "reference", "sku", "title", "uuid")
 _PAGING = re.compile(r"(?:start_position|max_results|total_(?:count|pages|results)|page(?:_size)?|per_page)")
 _FAILURE = re.compile(r"(?i)error(?:_?response)?|fault|exception(?:_?report)?")
 _MANY = 50  # So many elements are records, even inside one that is named as a record
 _FEW_VALUES = 12
+_SHOWN = 5
 SET_RECORDS = "Set format.options.records (--records)"
 
 
@@ -38,16 +40,47 @@ def guess(document: Path) -> Path:
     everything = weight(document)
     candidates = sorted(_candidates(document), key=weight, reverse=True)
     if not candidates or 3 * weight(candidates[0]) < everything:
+        lists = [each for each in candidates if each.repeats and _has_fields(each)]
+        is_named = _is_identified(_single_record(document.elements[0]))
+        if 2 * sum(map(weight, lists)) > everything and (not is_named or sum(each.count for each in lists) >= _MANY):
+            raise _tie(lists)
         return _checked(_single_record(document.elements[0]))
     usual = [each for each in candidates if _USUAL_RECORD.fullmatch(each.local)]
     if len(usual) == 1 and 2 * weight(usual[0]) >= weight(candidates[0]):
         return usual[0]
-    lists = [candidates[0], *(each for each in candidates[1:] if each.repeats and _has_fields(each))]
-    if 3 * weight(lists[0]) < 2 * sum(map(weight, lists)):
-        choices = ", ".join(f'"{each}" ({each.count:,})' for each in lists[:5])
-        remedy = f'{SET_RECORDS} to one of them, or to "" to load the whole document as one row.'
-        raise BadFile(f"Several elements could be the records: {choices}.", remedy=remedy)
-    return _checked(lists[0])
+    first, others = candidates[0], list(filter(_has_fields, candidates[1:]))
+    rivals = [each for each in others if _is_a_table_beside(each, first)]
+    lists = [first, *(each for each in others if each.repeats or each in rivals)]
+    if rivals or 3 * weight(first) < 2 * sum(map(weight, lists)):
+        raise _tie(lists)
+    return _checked(first)
+
+
+def _tie(lists: list[Path]) -> BadFile:
+    choices = ", ".join(f'"{each}" ({each.count:,})' for each in lists[:_SHOWN])
+    more = f", and {len(lists) - _SHOWN:,} more" if len(lists) > _SHOWN else ""
+    remedy = f'{SET_RECORDS} to one of them, or to "" to load the whole document as one row.'
+    return BadFile(f"Several elements could be the records: {choices}{more}.", remedy=remedy)
+
+
+def _is_a_table_beside(path: Path, largest: Path) -> bool:
+    """A few wide records may matter more than a long list, as trades do beside the exchange rates that they use."""
+    width = weight(path) / path.count
+    return (path.repeats or is_listed(path)) and width > _FEW_VALUES and 2 * width > weight(largest) / largest.count
+
+
+def _is_identified(path: Path) -> bool:
+    """Whether it has a number or a name of its own: `id` or `orderId` in an order, but not `accountId`."""
+    own = {*snake_case(path.local).split("_"), "doc", "document"}
+    names = (snake_case(each.local).split("_") for each in path.children.values() if each.values)
+    return any(words[-1] in _IDENTIFIERS and own.issuperset(words[:-1]) for words in names)
+
+
+def _is_only_sections(path: Path, inner: list[Path]) -> bool:
+    """Whether it is a frame around named lists, like a statement with its trades and its fees."""
+    listed = sum(weight(each) for each in inner if is_listed(each) and each.parent is not path)
+    has_values = any(each.values for each in path.elements)
+    return 3 * listed > 2 * weight(path) and not (has_values or _is_identified(path))
 
 
 def standard_record(document: Path) -> Path | None:
@@ -104,7 +137,7 @@ def _candidates(parent: Path) -> list[Path]:
             continue
         inner = _candidates(path)
         is_named = is_listed(path) or _USUAL_RECORD.fullmatch(path.local)
-        holds_records = any(
+        holds_records = _is_only_sections(path, inner) or any(
             2 * weight(each) > weight(path) and (each.count >= _MANY or each.local.lower() in ("row", "record"))
             for each in inner
         )

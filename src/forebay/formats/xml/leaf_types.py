@@ -19,7 +19,7 @@ _TIME = r"[T ]99:99(?::99(?:\.9{1,6})?)?"
 # Each matches the shapes of values, in which every digit is a 9.
 _FAMILIES = {
     "number": re.compile(r"-?(9+)(?:\.(9+))?"),
-    "date": re.compile(_DATE + "(?:Z|[-+]99:99)?"),
+    "date": re.compile(_DATE),
     "timestamp": re.compile(_DATE + _TIME),
     "timestamptz": re.compile(_DATE + _TIME + "(?:Z| ?[-+]99:?99)"),
     "boolean": re.compile("true|True|TRUE|false|False|FALSE"),
@@ -121,5 +121,5 @@ def typed(text: pa.Array, arrow: pa.DataType) -> pa.Array:
     try:
         values[:8].cast(arrow)  # A cast that fails on every row is slow
         return values.cast(arrow)
-    except pa.ArrowInvalid:  # Arrow takes neither a date's zone, nor a space before an offset.
-        return pc.replace_substring_regex(values, r"^(.{10})(?:Z|[-+]..:..)$| ([-+])", r"\1\2").cast(arrow)
+    except pa.ArrowInvalid:  # Arrow takes no space before an offset.
+        return pc.replace_substring_regex(values, " ([-+])", r"\1").cast(arrow)
