@@ -115,3 +115,4 @@ def test_the_one_record_of_an_envelope_may_be_a_series():
     with pytest.raises(BadFile, match="one series"):
         table.load(chart([4, 5], [9]))
     assert len(rows(chart([1, 2], [7, 8]), records="result")) == 1
+    assert Read('{"result": [{"time": [1, 2], "low": [3, 4], "low": [5, 6]}]}', "x.json").rejects

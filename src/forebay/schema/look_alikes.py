@@ -12,7 +12,7 @@ from forebay.schema.casting import quoted
 _DECLARE = "declare it in `schema.columns` as"
 _SAMPLE = 64
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_FIGURE = "-?[$€£]?[0-9]+(?:[.,][0-9]+)?"
+_FIGURE = "-?[$€£]?[0-9]*[.,]?[0-9]+"
 _ZONED_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}(?:Z|[-+][0-9]{2}:[0-9]{2})"
 _YEAR_DAY_MONTH = "[0-9]{4}-(?:0[1-9]|[12][0-9]|3[01])-(?:0[1-9]|1[0-2])"
 _DAY_IN_THE_MIDDLE = "[0-9]{4}-(?:1[3-9]|[23][0-9])-[0-9]{2}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from forebay.schema.amounts import PERCENT
 from forebay.schema.casting import quoted
@@ -17,9 +17,7 @@ _DECLARE = "declare its type in `schema.columns`"
 def notes_on(tally: ColumnEvidence, mark_is_set: bool) -> Iterator[str]:
     column = f'Column "{tally.before.name}"'
     if tally.type == "text":
-        if tally.skipped_blanks and not tally.filled:
-            yield f"{column} has only spaces, and is NULL. To keep them, declare it as `text` in `schema.columns`."
-        elif tally.open and not tally.has_addresses and (cause := _why_text(tally)):
+        if tally.open and not tally.has_addresses and (cause := _why_text(tally)):
             yield f"{column} is text, because {cause}"
         return
     unusual = tally.styled and tally.style in _MARKS and tally.style != (tally.known_style or ".")
@@ -28,6 +26,11 @@ def notes_on(tally: ColumnEvidence, mark_is_set: bool) -> Iterator[str]:
     if first := tally.first_placeholder:
         count, place = counted(tally.placeholders, "placeholder"), f"{quoted(first.value)} on line {first.line}"
         yield f"{column} has NULL for {count}{', starting with' if tally.placeholders > 1 else ':'} {place}."
+
+
+def note_on_spaces(tallies: Iterable[ColumnEvidence]) -> Iterator[str]:
+    if names := ", ".join(f'"{each.before.name}"' for each in tallies if each.skipped_blanks and not each.filled):
+        yield f"Columns with only spaces are NULL: {names}. To keep the spaces, declare `text` in `schema.columns`."
 
 
 def _why_text(tally: ColumnEvidence) -> str | None:

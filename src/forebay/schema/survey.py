@@ -22,7 +22,7 @@ from forebay.schema.head_start import HeadStart
 from forebay.schema.hidden import HiddenColumns
 from forebay.schema.names import Names
 from forebay.schema.nested import differ_in_json
-from forebay.schema.notes import notes_on
+from forebay.schema.notes import note_on_spaces, notes_on
 from forebay.schema.reading import ColumnReading, Sign, Way
 from forebay.schema.rules.bounded import BoundedEvidence
 from forebay.schema.selection import Selection
@@ -261,8 +261,8 @@ class FileColumns:
 
     def value_notes(self) -> list[str]:
         mark_is_set = self.terms.decimal_mark is not None
-        shown = (tally for name, tally in self.tallies.items() if name not in self.hidden)
-        return [note for tally in shown for note in notes_on(tally, mark_is_set)]
+        shown = [tally for name, tally in self.tallies.items() if name not in self.hidden]
+        return [*(note for tally in shown for note in notes_on(tally, mark_is_set)), *note_on_spaces(shown)]
 
 
 def _as_declared(column: Column, kind: str, protected: bool) -> Column:

@@ -142,8 +142,9 @@ def test_a_frame_around_one_list_is_no_record_unless_it_has_its_own_id():
 @pytest.mark.parametrize(
     "text",
     [
-        report(section("Trade", 9, 15), section("Fee", 2, 15)),
+        report(section("Trade", 9, 15), "<Loans>\n</Loans>", section("Fee", 2, 15)),
         report(section("Trade", 1, 15), section("Rate", 90, 3)),
+        report(section("Trade", 1, 15), section("Balance", 3, 60)),
         f"<Day>{''.join(section(name, 4, 2) for name in ('Trade', 'Fee', 'Rate', 'Loan'))}</Day>",
     ],
 )

@@ -59,7 +59,7 @@ def is_named(outline: Outline, path: Path) -> bool:
 
 def bare_tables(outline: Outline, size: int) -> list[Path]:
     """The arrays of arrays that have no header, if the document is there for them."""
-    found = {path: array for path, array in arrays_in(outline) if array.holds_arrays and _name(path) not in _SHAPES}
+    found = {path: array for path, array in arrays_in(outline) if array.holds_rows and _name(path) not in _SHAPES}
     paths = [path for path in found if not _is_aside(path) and not is_named(outline, path)]
     is_reply = len(paths) == 1 and has_usual_name(paths[0]) and not has_own_values(outline)
     return paths if is_reply or are_all_there_is(outline, paths, size) else []

@@ -18,6 +18,7 @@ Path = tuple[str, ...]  # The keys that lead to a value
 
 ARRAY_OF_OBJECTS = re.compile(rb"\s*(?:\[\s*\]\s*)*\[\s*(?:null\s*,\s*)*\{")
 _ARRAY_OF_ARRAYS = re.compile(rb"\[\s*\[")
+_ARRAY_OF_ROWS = re.compile(rb"\[\s*\[\s*[^\s\[]")
 _EMPTY_ARRAY = re.compile(rb"\[\s*\]")
 _HEAD_BYTES = 512
 SECOND = "1"  # The key that the array of a pair is given
@@ -51,6 +52,11 @@ class Array:
     @property
     def holds_arrays(self) -> bool:
         return _ARRAY_OF_ARRAYS.match(self.head) is not None
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether it holds arrays that do not start with yet another."""
+        return _ARRAY_OF_ROWS.match(self.head) is not None
 
 
 def dotted(path: Path) -> str:

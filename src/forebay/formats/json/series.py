@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import replace
 
 import msgspec
@@ -61,6 +62,8 @@ def _records(text: bytes) -> list[Members] | None:
         return None
     if not (is_distinct and has_times) or len(columns) < 2 or len(set(map(len, columns.values()))) > 1:
         return None
+    if _has_a_key_twice(text):
+        return None
     return [dict(zip(columns, row, strict=True)) | rest for row in zip(*columns.values(), strict=True)]
 
 
@@ -72,6 +75,16 @@ def _columns(name: str, value: Raw, depth: int = 0) -> Columns | None:
     members = members_of(elements[0] if elements and len(elements) == 1 else value) or {}
     parts = [_columns(key, each, depth + 1) for key, each in members.items()] if depth < _DEEPEST else []
     return [column for part in parts for column in part or ()] if all(parts) else None
+
+
+def _has_a_key_twice(text: bytes) -> bool:
+    """Such a record is left as it is, for the reader to report."""
+    repeats: list[bool] = []
+    try:
+        json.loads(text, parse_int=str, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs)))
+    except (ValueError, RecursionError):
+        return True
+    return any(repeats)
 
 
 def _elements(text: bytes | Raw) -> list[Raw] | None:

@@ -25,6 +25,7 @@ _USUAL_RECORD = re.compile(r"(?i)row|record|item|entry")
 _USUAL_LIST = re.compile(r"(?i)rows|records|items|entries|results|list|data|feed|export|(?:new)?data_?set|row_?set")
 _KEY = re.compile(r"(?:.*_)?(?:id|no|nr|number)")
 _IDENTIFIERS = ("code", "guid", "id", "key", "name", "no", "nr", "number", "ref", "reference", "sku", "title", "uuid")
+_PLURAL = re.compile("[^sui]s$")
 _PAGING = re.compile(r"(?:start_position|max_results|total_(?:count|pages|results)|page(?:_size)?|per_page)")
 _FAILURE = re.compile(r"(?i)error(?:_?response)?|fault|exception(?:_?report)?")
 _MANY = 50  # So many elements are records, even inside one that is named as a record
@@ -66,20 +67,25 @@ def _tie(lists: list[Path]) -> BadFile:
 def _is_a_table_beside(path: Path, largest: Path) -> bool:
     """A few wide records may matter more than a long list, as trades do beside the exchange rates that they use."""
     width = weight(path) / path.count
-    return (path.repeats or is_listed(path)) and width > _FEW_VALUES and 2 * width > weight(largest) / largest.count
+    is_section = is_listed(path) and path.chain()[:-2] == largest.chain()[:-2]
+    is_as_wide = (path.repeats or is_listed(path)) and 2 * width > weight(largest) / largest.count
+    return width > _FEW_VALUES and (is_section or is_as_wide)
 
 
 def _is_identified(path: Path) -> bool:
     """Whether it has a number or a name of its own: `id` or `orderId` in an order, but not `accountId`."""
     own = {*snake_case(path.local).split("_"), "doc", "document"}
-    names = (snake_case(each.local).split("_") for each in path.children.values() if each.values)
-    return any(words[-1] in _IDENTIFIERS and own.issuperset(words[:-1]) for words in names)
+    headers = [each for each in path.elements if each.local.lower().endswith(("header", "head", "hdr"))]
+    fields = (each for owner in (path, *headers) for each in owner.children.values() if each.values)
+    names = (snake_case(each.local).split("_") for each in fields)
+    return any(last in _IDENTIFIERS and (not words or not own.isdisjoint(words)) for *words, last in names)
 
 
 def _is_only_sections(path: Path, inner: list[Path]) -> bool:
     """Whether it is a frame around named lists, like a statement with its trades and its fees."""
-    listed = sum(weight(each) for each in inner if is_listed(each) and each.parent is not path)
-    has_values = any(each.values for each in path.elements)
+    listed = sum(weight(each) for each in inner if (each.repeats or is_listed(each)) and each.parent is not path)
+    # A list that is empty may still have a line end in it.
+    has_values = any(each.values and not _PLURAL.search(each.local) for each in path.elements)
     return 3 * listed > 2 * weight(path) and not (has_values or _is_identified(path))
 
 
@@ -169,7 +175,7 @@ def _checked(record: Path) -> Path:
     if is_reply and weight(record.chain()[0]) <= _FEW_VALUES and not is_listed(record):
         remedy = f'Have the data sent. If this is a record, say so: {SET_RECORDS.lower()} to "{record}".'
         raise BadFile("The XML is an error reply, and holds no records.", record.line, remedy=remedy)
-    is_plural = _USUAL_LIST.fullmatch(record.local) or re.search("[^sui]s$", record.local)
+    is_plural = _USUAL_LIST.fullmatch(record.local) or _PLURAL.search(record.local)
     if is_plural and len(record.elements) < 4 and weight(record) and not any(map(_has_fields, record.elements)):
         remedy = f'Load a file that has records first. Or {SET_RECORDS.lower()}: "" makes the document one row.'
         raise BadFile(f'It is not clear whether "{record}" is one record or an empty list.', remedy=remedy)
