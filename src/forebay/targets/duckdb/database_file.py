@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from forebay.errors import Transient
+from forebay.targets.duckdb.torn_block import mend_torn_block
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -156,6 +157,7 @@ class DatabaseFile:
     def _open(self, row_group: int, memory: str) -> duckdb.DuckDBPyConnection | None:
         """None while another program holds the file."""
         self.check_folder()
+        mend_torn_block(self.path)
         database = duckdb.connect(config={**_SETTINGS, "memory_limit": memory, "temp_directory": self.path + ".tmp"})
         try:
             if row_group and not self._file_id():
