@@ -116,3 +116,31 @@ def test_the_one_record_of_an_envelope_may_be_a_series():
         table.load(chart([4, 5], [9]))
     assert len(rows(chart([1, 2], [7, 8]), records="result")) == 1
     assert Read('{"result": [{"time": [1, 2], "low": [3, 4], "low": [5, 6]}]}', "x.json").rejects
+
+
+SERIES_WITH = (
+    '{"time": ["2031-03-04", "2031-03-05"], "low": [2, %s], "say": ["NaN \\" NaN", "-Infinity"]}',
+    '{"2031-03-04": {"low": 2, "say": "NaN \\" NaN"}, "2031-03-05": {"low": %s, "say": "-Infinity"}}',
+    '{"result": [{"time": [1, 2], "quote": {"low": [2, %s], "say": ["NaN \\" NaN", "-Infinity"]}}]}',
+)
+
+
+@pytest.mark.parametrize("text", SERIES_WITH)
+@pytest.mark.parametrize("word", ["NaN", "Infinity", "-Infinity"])
+def test_a_series_may_have_numbers_that_are_not_finite(text, word):
+    (batch,) = parsers(text % word)[0].batches()
+    assert [float(each) for each in batch.data["low"].to_pylist()] == pytest.approx([2, float(word)], nan_ok=True)
+    assert batch.data["say"].to_pylist() == ['NaN " NaN', "-Infinity"]
+
+
+@pytest.mark.parametrize("text", SERIES_WITH)
+@pytest.mark.parametrize("around", ["// saved\n%s", "```json\n%s\n```\n", "%s\n# end\n"])
+def test_a_remark_around_a_series_stops_the_file(text, around):
+    with pytest.raises(BadFile, match="is a comment or a Markdown fence"):
+        parsers(around % (text % 3), name="a.json")
+
+
+def test_a_slight_array_further_down_is_no_rival_of_the_records():
+    sites = ", ".join(f'{{"site": {number}}}' for number in range(20))
+    (parser,) = parsers('{"name": "levels", "value": {"asked": {"note": [{"a": 1}]}, "sites": [' + sites + "]}}")
+    assert parser.dialect["options"]["records"] == "value.sites"

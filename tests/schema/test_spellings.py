@@ -112,7 +112,12 @@ def test_a_name_says_what_digits_are(name, cells, kind):
 def test_dots_have_the_day_first_where_numbers_have_a_decimal_comma():
     assert load({"v": ["03.04.2031"], "n": ["1"]}, dialect=SEMICOLONS).values() == [date(2031, 4, 3)]
     assert load({"v": ["03.04.2031"], "n": ["1,50"]}).values() == [date(2031, 4, 3)]
-    assert load({"v": ["03.04.2031"], "n": ["1.50"]}, dialect=SEMICOLONS).types["v"] == "text"
+    swiss = load({"v": ["03.04.2031"], "n": ["1.50"]}, dialect=SEMICOLONS)
+    assert swiss.values() == [date(2031, 4, 3)]
+    assert len(load({"v": ["04.23.2031"]}, contract=swiss.contract, dialect=SEMICOLONS, max_bad_rows=1).rejects) == 1
+    assert load({"v": ["03.04.2031", "03.14.2031"], "n": ["1.50"] * 2}, dialect=SEMICOLONS).values()[0].month == 3
+    assert load({"v": ["03.04.2031"], "n": ["1.50"], "us": ["3/14/2031"]}, dialect=SEMICOLONS).types["v"] == "text"
+    assert load({"v": ["03.04.2031"], "n": ["1.50"]}, dialect={"delimiter": ","}).types["v"] == "text"
     assert load({"v": ["03/04/2031"], "n": ["1,50"]}, dialect=SEMICOLONS).types["v"] == "text"
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from forebay.paths.names import date_in
+from forebay.paths.names import date_in, dates_in
 from forebay.paths.partitions import Partitions, partitions_in
+
+_MILLISECONDS = re.compile(r"(?<![0-9])([0-9]{14})[0-9]{3}(?![0-9])")
 
 
 class RowOrigin(NamedTuple):
@@ -23,7 +26,11 @@ class RowOrigin(NamedTuple):
 
     @property
     def name_date(self) -> str:
-        return date_in(self.file)
+        """As evidence on the order of day and month, which `03-04-2031` is not."""
+        name = _MILLISECONDS.sub(r"\1", self.file)
+        named = date_in(name)
+        may_swap = named and int(named[8:10]) <= 12 and any(each.iso != named for each in dates_in(name))
+        return "" if may_swap else named
 
     @property
     def partitions(self) -> Partitions:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,9 @@ _WRITTEN_BY_PROGRAMS = ("apache_log", "avro", "excel", "hive_text", "json", "orc
 _WITH_COMMAS_FOR_THOUSANDS = {"$", "£", "¥", "￥", "円", "₩", "원", "₹", BACKSLASH}
 _DIGITS_OF_AN_ID = 4
 _TWO_WAYS = re.compile("-?9{1,3}([.,])999")
+_WITH_BOTH_MARKS = re.compile(
+    r"(?<![0-9.,])[1-9][0-9]{0,2}([.,])[0-9]{3}(?:\1[0-9]{3})*(?!\1)([.,])[0-9]{2}(?![.,]?[0-9])"
+)
 
 
 def clues_in(cells: pa.Array, reading: ColumnReading) -> Clues:
@@ -46,6 +49,12 @@ def _are_ids(shapes: list[str]) -> bool:
 def delimiter_mark(dialect: Mapping[str, Any]) -> str | None:
     """The decimal mark that usually goes with the file's delimiter."""
     return _MARK_BY_DELIMITER.get(dialect.get("delimiter") or "")
+
+
+def mark_shown_around(lines: Collection[str]) -> str | None:
+    """The decimal mark of amounts such as `3.600,00` in a table's titles and balances, if they all agree."""
+    marks = {mark for line in lines for _, mark in _WITH_BOTH_MARKS.findall(line)}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def likely_mark(clues: Clues, currency: str | None, dialect: Mapping[str, Any]) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 import pyarrow as pa
 
@@ -36,6 +37,20 @@ _KINDS = (
 )
 _IN_XML = (_ZONED_DATE, ".*", f"has a zone, which a date cannot hold. To keep only the day, {_DECLARE} `date`.")
 _MAY_BE_ONE = re.compile(f"{_FIGURE}[kKMB]?|{_MONTH}-[0-9]{{2}}|[0-9]{{4}}-[0-9]{{2}}-.{{2,8}}")
+
+
+def fields_of_zoned_dates(array: pa.Array, path: str) -> Iterator[str]:
+    """The paths of the nested strings whose first values are dates with a zone."""
+    array = array[:_SAMPLE]
+    if pa.types.is_struct(array.type):
+        for name, field in zip(array.type.names, array.flatten(), strict=True):
+            yield from fields_of_zoned_dates(field, f"{path}.{name}")
+    elif pa.types.is_list(array.type):
+        yield from fields_of_zoned_dates(array.flatten(), path)
+    elif array.type == pa.string():
+        cells = array.drop_null()
+        if len(cells) and all(re.fullmatch(_ZONED_DATE, each.as_py()) for each in cells):
+            yield path
 
 
 def why_look_alikes(cells: pa.Array, in_xml: bool) -> str | None:

@@ -20,6 +20,8 @@ def notes_on(tally: ColumnEvidence, mark_is_set: bool) -> Iterator[str]:
         if tally.open and not tally.has_addresses and (cause := _why_text(tally)):
             yield f"{column} is text, because {cause}"
         return
+    if tally.family == "nested" and (fields := ", ".join(f'"{each}"' for each in tally.zoned_fields)):
+        yield f"{column} has dates with a zone, which a date cannot hold, so these fields are text: {fields}."
     unusual = tally.styled and tally.style in _MARKS and tally.style != (tally.known_style or ".")
     if unusual and not mark_is_set:
         yield f"{column} has {_MARKS[str(tally.style)]}."

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from forebay.model import Contract
 from forebay.schema.date_orders import YEAR_FIRST, order_named
 from forebay.schema.date_surroundings import order_shown_around
-from forebay.schema.decimal_marks import delimiter_mark, likely_mark, looks_grouped
+from forebay.schema.decimal_marks import delimiter_mark, likely_mark, looks_grouped, mark_shown_around
 from forebay.schema.numbers import OTHER_MARK
 from forebay.schema.reading import EITHER, Style
 from forebay.schema.tally import ColumnEvidence
@@ -39,7 +39,7 @@ class Styles:
 
     A file may change its decimal mark, so numbers have another order. After a setting come: proof in the column itself,
     a change of mark in the other columns, the column's mark in the contract, the rest of the file, the rest of the
-    contract, and last the clues from the column and the delimiter.
+    contract, and last the clues from the column, the delimiter and the lines around the table.
     """
 
     def __init__(
@@ -81,7 +81,7 @@ class Styles:
             return self._unless_saved_again(known)
         marks = self._in_file or self._in_contract
         if not marks:
-            return likely_mark(tally.clues, tally.units.currency, self._dialect)
+            return self._mark_by_clues(tally)
         if len(marks) > 1:
             return EITHER
         (mark,) = marks
@@ -89,6 +89,15 @@ class Styles:
         if usual not in (None, mark) and tally.clues.marks == {mark} and looks_grouped(tally.clues, usual):
             return EITHER  # The other column may hold versions or times of day, which have a point in any country.
         return self._unless_saved_again(mark)
+
+    def _mark_by_clues(self, tally: ColumnEvidence) -> Style:
+        clues = tally.clues
+        likely = likely_mark(clues, tally.units.currency, self._dialect)
+        around = mark_shown_around(self._terms.text_around) if len(clues.marks) == 1 else None
+        if around is None or around == likely:
+            return likely
+        is_contradicted = likely or (clues.marks == {around} and looks_grouped(clues, delimiter_mark(self._dialect)))
+        return None if is_contradicted else around
 
     def _may_hold_lists(self, tally: ColumnEvidence) -> bool:
         """Between commas, and beside columns with decimal points, `1,5` is as likely to be a list as a number."""
@@ -118,9 +127,15 @@ class Styles:
         return next(iter(shown)) if len(shown) == 1 and shown <= tally.orders.possible() else None
 
     def _is_continental(self, tally: ColumnEvidence) -> bool:
-        """No country that has decimal commas writes `03.04.2031` for the fourth of March."""
-        has_commas = "," in self._in_file or (not self._in_file and delimiter_mark(self._dialect) == ",")
-        return has_commas and tally.orders.marks == {"."} and tally.orders.possible() == {True, False}
+        """No country that has decimal commas, or semicolons between cells, writes `03.04.2031` for 4 March."""
+        if tally.orders.marks != {"."} or tally.orders.possible() != {True, False}:
+            return False
+        has_semicolons = delimiter_mark(self._dialect) == ","
+        if "," in self._in_file or (has_semicolons and not self._in_file):
+            return True
+        # Beside decimal points, as in Switzerland, it takes a whole year, and no month first in any other spelling.
+        dated = (each for each in self._tallies if each.style_key == "day_first" and each.orders.marks)
+        return has_semicolons and not tally.orders.spreads and all(self._own_order(each) is not False for each in dated)
 
     def _own_order(self, tally: ColumnEvidence) -> Style:
         """The order that a column has without regard to the others."""

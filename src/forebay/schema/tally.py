@@ -19,7 +19,7 @@ from forebay.schema.date_orders import YEAR_FIRST, OrderEvidence
 from forebay.schema.declarations import declaration_of
 from forebay.schema.digits import decimal_for, has_room
 from forebay.schema.grammars import Given
-from forebay.schema.look_alikes import why_look_alikes
+from forebay.schema.look_alikes import fields_of_zoned_dates, why_look_alikes
 from forebay.schema.nested import is_exact, merged, storable
 from forebay.schema.numbers import are_addresses
 from forebay.schema.quoted_leaves import QuotedLeaves
@@ -84,6 +84,7 @@ class ColumnEvidence:
         self.placeholders = 0
         self.first_placeholder: Cell | None = None
         self.stray: str | None = None  # How a few cells made text of a column that has a type otherwise
+        self.zoned_fields: list[str] = []  # Those inside it that are text, because their dates have a zone
         self.filled = False  # Whether it has had a value
         self.skipped_blanks = False  # Whether cells of spaces were taken for NULL before that
         self.has_addresses = False  # Whether what looked like numbers are IP addresses
@@ -123,6 +124,8 @@ class ColumnEvidence:
             self.family = own or reading.family
             if self.family == "text":
                 self.stray = why_look_alikes(array, self.declaration.in_xml)
+            elif self.family == "nested":
+                self.zoned_fields = list(fields_of_zoned_dates(array, self.before.name))
         elif own != self.family and self.family == "nested" and not self.fixed:
             self.family = "json"
         elif self.open and own and own != self.family:

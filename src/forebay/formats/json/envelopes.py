@@ -79,7 +79,9 @@ def candidates(outline: Outline, size: int, may_be_record: bool) -> list[Path]:
     for names in (_SURE_NAMES, _LIKELY_NAMES):
         if named := [path for path in near if _name(path) in names]:
             return [path for path in named if not found[path].is_empty] or named[:1]
-    return [path for path in found if not found[path].is_empty] or [largest]
+    # Nor is such an array a rival, if it is slight, as the notes on a request are.
+    rivals = [path for path in found if len(path) <= len(largest) or 10 * found[path].size > found[largest].size]
+    return [path for path in rivals if not found[path].is_empty] or [largest]
 
 
 def page_path(outline: Outline) -> Path | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from forebay.formats.parser import Document
 from forebay.model import Content
 
 _HEAD_BYTES = 1024
+_REMARK = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(?://|/\*|#|```).*", re.MULTILINE)
 
 
 class Opened(NamedTuple):
@@ -24,7 +26,13 @@ class Opened(NamedTuple):
 
 
 def open_reading(given: Document, encoding: str) -> Opened:
-    document = _without_call(given)
+    head = given.content.read(_HEAD_BYTES)
+    if _REMARK.search(head):
+        _refuse_remarks_around_a_series(given, encoding)
+    return _opened(given, _without_call(given, head), encoding)
+
+
+def _opened(given: Document, document: Document, encoding: str) -> Opened:
     usual = document.usual.get("options", {})
     try:
         reading = JsonReading(document, encoding)
@@ -42,10 +50,26 @@ def open_reading(given: Document, encoding: str) -> Opened:
     return Opened(JsonReading(other.document, "utf-8"), True, other)
 
 
-def _without_call(document: Document) -> Document:
+def _refuse_remarks_around_a_series(document: Document, encoding: str) -> None:
+    """As bad rows, they would make a file of lines of it, in which all the records are one row."""
+    if document.content.size > document.limits.record_bytes:
+        return
+    data = document.content.read(document.content.size)
+    clean = replace(document, content=Content.of(_REMARK.sub(b"", data)))
+    try:
+        is_series = _opened(clean, clean, encoding).reshaped is not None
+    except BadFile:
+        return  # The reader reports it as it is.
+    if is_series and (remark := _REMARK.search(data)):
+        line = data.count(b"\n", 0, remark.start()) + 1
+        cause = f"Line {line} is a comment or a Markdown fence, which JSON does not allow."
+        raise BadFile(cause, remedy="Send the JSON without such lines.")
+
+
+def _without_call(document: Document, head: bytes) -> Document:
     """The JSON inside `callback(...)`, on the same lines."""
     content = document.content
-    if not (call := CALL.match(content.read(_HEAD_BYTES))):
+    if not (call := CALL.match(head)):
         return document
     if content.size > document.limits.record_bytes:
         remedy = "Send the JSON without the call, or raise `limits.record_bytes`."

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw
 
-from forebay.formats.json import envelopes, layout
+from forebay.formats.json import constants, envelopes, layout
 from forebay.formats.json.outline import Outline, Path, RepeatedKey, dotted, outline_document
 from forebay.formats.parser import Document
 from forebay.model import Content
@@ -42,7 +42,7 @@ def reshaped(document: Document, encoding: str) -> Reshaped | None:
     form, is_first = usual.get("form"), not (document.usual or document.columns)
     if wanted == "" or not (wanted or form or is_first) or document.content.size > document.limits.record_bytes:
         return None
-    data = b"".join(layout.blocks(document, encoding))
+    data = constants.quoted(b"".join(layout.blocks(document, encoding)))
     path = wanted or (usual.get("records", "") if form else None)
     if (outline := _outline(data)) is None:
         return None
@@ -52,7 +52,7 @@ def reshaped(document: Document, encoding: str) -> Reshaped | None:
         forms = ((each, form or _form(each.members)) for each in _objects(data, path) if dotted(each.path) == path)
     for found, kind in forms:
         if kind and (array := _by_key(found) if kind == BY_KEY else _by_column(found)):
-            content = Content.of(data[: found.start] + array + data[found.start + len(found.text) :])
+            content = Content.of(constants.bare(data[: found.start] + array + data[found.start + len(found.text) :]))
             own = document.options.options | ({"records": dotted(found.path)} if found.path else {})
             options = replace(document.options, encoding="utf-8", options=own)
             return Reshaped(replace(document, content=content, options=options), kind, _note(found.path, kind))

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from forebay.errors import BadFile
-from forebay.formats.json import envelopes, layout
+from forebay.formats.json import constants, envelopes, layout
 from forebay.formats.json.locating import Location
 from forebay.formats.json.reshaping import TIME_NAMES, Members, Reshaped, members_of
 from forebay.formats.parser import Document
@@ -33,8 +33,8 @@ def unrolled(document: Document, encoding: str, location: Location) -> Reshaped 
     if found and document.content.size <= document.limits.record_bytes:
         data, array = b"".join(layout.blocks(document, encoding)), found[1]
         text = data[array.start : array.end]
-        if records := _records(text):
-            rewritten = msgspec.json.encode(records).replace(b"\n", b"") + b"\n" * text.count(b"\n")
+        if records := _records(constants.quoted(text)):
+            rewritten = constants.bare(msgspec.json.encode(records)).replace(b"\n", b"") + b"\n" * text.count(b"\n")
             content = Content.of(data[: array.start] + rewritten + data[array.end :])
             own = document.options.options | {"records": location.path}
             document = replace(
