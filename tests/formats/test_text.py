@@ -76,6 +76,13 @@ def test_the_encoding_of_the_first_file_settles_a_close_call():
     assert encoding_of(replace(document(clear), usual={"encoding": "cp1252"})) == "cp1251"
 
 
+@pytest.mark.parametrize("words", ["Operações;Município;Saídas", "Länge;Höhe;Stück", "Año;Población;Número"])
+@pytest.mark.parametrize("between", ["\n", ";"])
+def test_a_few_accents_among_many_figures_are_western(words, between):
+    content = between.join([words, *(f"{day}/2031;{day * 137}.25" for day in range(60))]) + "\n"
+    assert decoded(content.encode("cp1252")) == content
+
+
 def test_a_tie_between_other_code_pages_stops_the_file():
     with pytest.raises(BadFile, match=r"equally well.*format\.encoding"):
         decoded(table([*["Open", "Closed"] * 9, "Araújo"]).encode("cp850"))

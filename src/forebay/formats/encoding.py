@@ -22,6 +22,8 @@ _OTHER_WESTERN = {"cp850": 1.0, "mac-roman": 0.98}  # With the share of their sc
 _USUAL_SHARE = 0.8  # With this share of the best score, the encoding of the table's first file wins
 _TIED_SHARE = 0.995
 _CLOSE_SHARE = 0.88  # An East Asian code page with this share of the best score is more often right than the best
+_PLAIN_BYTES, _PLAIN_TIMES = 100, 4  # With no plain lines at all, one odd word would outweigh the shares above
+_FIGURES = re.compile(rb"([\t\r\n -@]{16})[\t\r\n -@]+")
 _WORD_PAST_ASCII = re.compile(r"[A-Za-z]{0,15}[^\0-\x7f][^\0-@]{0,15}")
 
 
@@ -39,7 +41,7 @@ def encoding_of(document: Document) -> str:
     import chardet  # It takes a tenth of a second to start, which files in UTF-8 are spared
 
     ranked = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=_ENCODINGS, prefer_superset=True, compat_names=False
+        _telling(sample), ignore_threshold=True, include_encodings=_ENCODINGS, prefer_superset=True, compat_names=False
     )
     if ranked[0]["encoding"] is None:
         raise BadFile(
@@ -48,6 +50,21 @@ def encoding_of(document: Document) -> str:
         )
     scores = {codecs.lookup(each["encoding"]).name: each["confidence"] for each in ranked if each["encoding"]}
     return _chosen(scores, document.usual.get("encoding", ""), sample)
+
+
+def _telling(sample: bytes) -> bytes:
+    """The sample with few lines of plain ASCII and short runs of figures. Among many, accents score as East Asian."""
+    if b"\0" in sample:  # UTF-16 and binary content have no such lines.
+        return sample
+    lines, kept = sample.splitlines(keepends=True), []
+    room = _PLAIN_BYTES + _PLAIN_TIMES * sum(len(line) for line in lines if not line.isascii())
+    for line in lines:
+        if not line.isascii():
+            kept.append(line)
+        elif room > 0:
+            kept.append(line[:room])
+            room -= len(line)
+    return _FIGURES.sub(rb"\1", b"".join(kept))
 
 
 def _chosen(scores: dict[str, float], usual: str, sample: bytes) -> str:
