@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from forebay.formats.delimited.records import AFTER_QUOTE, Record, TextDialect, scan, with_paired_quotes
+from forebay.formats.delimited.short_rows import ShortRows, label_rows, short_rows_of
 from forebay.formats.delimited.sniff import COMMON, TextSample
 from forebay.formats.left_out import ABOVE, RULE, Kind, LeftOut
 from forebay.formats.table import Row, find_top
@@ -39,6 +40,8 @@ class RowLayout:
     usual_cells: int = 0  # As `cells`, but even if the header does not allow that many
     remarks: bool = False  # The last column has no name, and holds a word that only some rows have
     nul_padded: bool = False  # Cells are filled up with NUL
+    short: ShortRows | None = None  # The short rows that are filled up without `pad`
+    labels_end: tuple[int, int] = (0, 0)  # The last line that may be more of the header, and its `header_rows` then
 
     @property
     def columns(self) -> list[str]:
@@ -93,6 +96,7 @@ def lay_out(
     framed = any(what == RULE for what, _ in top.under_header)
     margin = int(framed and width > 1 and dialect.delimiter in ("|", "│") and _has_margin([table[at], *rows]))
     repeats = [row.cells for row in top.repeats if not is_rule(row.cells)]
+    labels = label_rows(rows) if names else 0
     return RowLayout(
         dialect,
         names=names[:width] if names else None,
@@ -113,6 +117,8 @@ def lay_out(
         usual_cells=cells if len(rows) > 2 else 0,
         remarks=remarks,
         nul_padded=nul_padded,
+        short=short_rows_of(rows, width) if names and not pad and not dialect.aligned else None,
+        labels_end=(rows[labels - 1].line, len(top.repeats) + labels) if labels > 1 else (0, 0),
     )
 
 

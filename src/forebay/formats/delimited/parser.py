@@ -73,6 +73,8 @@ class DelimitedParser(Parser):
             yield "Cells are in single quotes." if dialect.quote else "Quotes are read as part of the values."
         if options.escape is None and dialect.escape:
             yield "A backslash escapes quotes and delimiters."
+        if layout.short:
+            yield f"Many rows end after {len(layout.short.kinds)} of the {layout.width} cells. The others are NULL."
         if layout.nul_padded:
             yield "Cells are filled up with NUL characters, which are dropped."
         if options.header is None and layout.width and layout.names is None:

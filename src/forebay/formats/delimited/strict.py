@@ -95,7 +95,7 @@ def _mended(record: Record, text: str, layout: RowLayout) -> Record:
         cells = with_paired_quotes(written, layout.dialect) or []
         # The count of its cells proves the reading, unless quotes on both sides of each delimiter do.
         is_plain = written.count(f'"{layout.dialect.delimiter}"') >= max(extent(cells) - 1, 2)
-        proof = replace(layout, pad=layout.pad and is_plain)
+        proof = replace(layout, pad=layout.pad and is_plain, short=None)
         if cells and not _fault(mended := replace(record, cells=cells, fault=None), proof):
             return mended
     return _without_spaces(record, text, layout)
@@ -108,7 +108,7 @@ def _without_spaces(record: Record, text: str, layout: RowLayout) -> Record:
         return record
     written = text[record.start : record.end]
     again, *more = scan(written, replace(layout.dialect, delimiter=delimiter.strip(" ")), record.line)
-    if more or _fault(again, layout):
+    if more or _fault(again, replace(layout, short=None)):
         return record
     cells = [cell if at in again.quoted else cell.strip(" ") for at, cell in enumerate(again.cells)]
     return replace(record, cells=cells, fault=None)
@@ -121,6 +121,8 @@ def _fault(record: Record, layout: RowLayout, at_end: bool = False) -> str | Non
     if layout.remarks and count == width - 1 and not record.cells[-1].isalpha():
         return None
     if count == width or (count < width and layout.pad):
+        return None
+    if layout.short and not at_end and layout.short.fit(record.cells):
         return None
     if width < count <= width + layout.spare and not "".join(record.cells[width:]).strip(SPACES):
         return None
@@ -142,6 +144,8 @@ def _advice(record: Record, layout: RowLayout, at_end: bool) -> str:
         return "A cell that holds the delimiter needs quotes."
     if at_end:
         return "It has no line end, so the file may be cut off."
+    if record.line <= layout.labels_end[0]:
+        return f"If the header runs to line {layout.labels_end[0]}, set format.header_rows: {layout.labels_end[1]}."
     if count == 1 and " " in record.cells[0]:
         return "If it is a remark at the end, set format.skip_footer."
     if count * 3 < layout.width and count != layout.usual_cells:

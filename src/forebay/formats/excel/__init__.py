@@ -35,11 +35,12 @@ class ExcelParser(Parser):
     @classmethod
     def for_sheets(cls, document: Document, sheets: list[Sheet]) -> Sequence[Parser]:
         """Each sheet that holds a table, and at least one. Hidden sheets and covers come after the others."""
-        from forebay.formats.excel.beside import first_column_past_labels, is_mixed
+        from forebay.formats.excel.beside import first_column_past_labels
         from forebay.formats.excel.grid import Grid
         from forebay.formats.excel.prose import sheet_kind
+        from forebay.formats.excel.side_sheets import side_table, table_or_lines
         from forebay.formats.excel.summing import doubling_sheets
-        from forebay.formats.excel.table import SheetTable, is_a_side_list, table_or_lines
+        from forebay.formats.excel.table import SheetTable
 
         if not sheets:
             raise BadFile("The workbook has no sheets.", remedy="Have it sent again.")
@@ -66,12 +67,12 @@ class ExcelParser(Parser):
                     table = SheetTable(grids[sheet], document)
                 elif apart and not document.options.sheet:
                     table = table_or_lines(grids[sheet], replace(document, usual={}), kinds[sheet] == "lines")
-                elif is_a_side_list(grids[sheet], grids[of_the_table[0]]) and not document.options.sheet:
-                    are_pairs = is_mixed(sheet.cells[sheet.cells["column"] == grids[sheet].columns[-1]], sheet)
-                    table = table_or_lines(grids[sheet], replace(document, usual={}), are_pairs)
-                    apart = table.verbatim
-                else:
+                elif document.options.sheet:
                     table = SheetTable(grids[sheet], replace(document, usual={}))
+                else:
+                    others = [grids[each] for each in (*of_the_table, *tables) if each is not sheet]
+                    table = side_table(sheet, grids[sheet], others, replace(document, usual={}))
+                    apart = table.verbatim
             parsers.append(cls(document, sheet.name, table, apart))
             parsers[-1].notes += [beside[sheet]] if sheet in beside else []
         for names, note in doubling_sheets({each.sheet: each._table for each in parsers if not each.apart}, usual):
@@ -105,7 +106,7 @@ def _suggesting_one_sheet(sheet: Sheet, tables: Sequence[Sheet]) -> Iterator[Non
         yield
     except BadFile as error:
         if len(tables) > 1 and "format." in (error.remedy or ""):
-            other = next(each.name for each in tables if each is not sheet)
+            other = max((each for each in tables if each is not sheet), key=lambda each: len(each.cells)).name
             error.remedy = (
                 f'Set format.sheet: "{other}" to load only that sheet. Other settings apply to every sheet, '
                 f'so load this one apart, with format.sheet: "{sheet.name}". Then: {error.remedy}'

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +25,7 @@ from forebay.formats.table.stacked import refuse_tables_side_by_side
 from forebay.model import Batch, Reject
 
 _EMPTY_TOTALS = ("a total that was never calculated", "totals that were never calculated")
-_UNITS_LISTED, _SHORT_LIST = 5, 40
+_UNITS_LISTED = 5
 _UNCALCULATED = "The formula was saved without its result. Open the workbook in a spreadsheet program, and save it."
 
 
@@ -188,16 +187,3 @@ class SheetTable:
     @property
     def columns(self) -> list[str]:
         return [column.name for _, column in self._columns] + ([] if self._sections is None else [SECTION])
-
-
-def is_a_side_list(grid: Grid, main: Grid) -> bool:
-    """Whether a sheet is too narrow to be more of the main table, and as short as a list of labels with values."""
-    return len(grid.columns) <= 2 and len(main.columns) > 4 and len(grid.lines) <= _SHORT_LIST
-
-
-def table_or_lines(grid: Grid, document: Document, scattered: bool) -> SheetTable:
-    """For a hidden sheet or a cover, whose layout is no reason to stop the workbook. Nothing in it is lost."""
-    if not scattered:
-        with suppress(BadFile):
-            return SheetTable(grid, document)
-    return SheetTable(grid, document, verbatim=True)

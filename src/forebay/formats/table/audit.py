@@ -139,6 +139,8 @@ class Audit:
             if proof:
                 self._accept(claim, proof, last)
                 self._recent.append(claim)
+                if level <= highest and not claim.text and self._closes_the_level_above(claim, highest):
+                    level = highest + 1
                 best, highest = max(best, proof), max(highest, level)
             else:
                 unproven.append((claim, own))
@@ -162,6 +164,12 @@ class Audit:
                     self._close_section(at)
                     return _Proof.FIRM, 0
         return max(proofs), proofs.index(max(proofs))
+
+    def _closes_the_level_above(self, claim: Claim, level: int) -> bool:
+        """A group with only one subgroup has the same subtotal twice."""
+        if level == len(self._levels) - 1 < _MOST_LEVELS:
+            self._levels.append(self._levels[-1])
+        return any(self._proof(claim, rows) for rows in self._levels[level + 1 : level + 2])
 
     def _close_section(self, at: int) -> None:
         """The sections inside it have ended. It may itself go on, as far as a total that includes the next one."""

@@ -23,7 +23,7 @@ from forebay.formats.table.pairs import first_of_a_legend, first_of_a_summary, f
 from forebay.formats.table.row_counts import RowCounts
 from forebay.formats.table.rows import Row, concatenated, empty_cells, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import SECTION, bare_rows, with_sections
-from forebay.formats.table.stacked import refuse_a_second_table
+from forebay.formats.table.stacked import refuse_a_second_table, refuse_a_title_in_another_unit
 from forebay.formats.table.strangers import without_strangers
 from forebay.formats.table.totals import without_totals
 from forebay.formats.table.undated import undated_last_lines
@@ -78,6 +78,7 @@ def _table(
             batch, count = _without_notes(batch, left_out)
         else:
             count = None
+        refuse_a_title_in_another_unit(batch, titles)
         batch = _without_rules(batch, left_out)
         if len(bare := bare_rows(batch.data)):
             batch = _without_page_numbers_and_units(batch, bare, left_out)
@@ -135,7 +136,7 @@ def _without_notes(batch: Batch, left_out: LeftOut) -> tuple[Batch, Row | None]:
 
 def _may_follow_the_table(row: Row, width: int) -> bool:
     indented = width > 2 and len(row.cells) > 1 and not row.cells[0].strip()
-    narrow = extent(row.cells) * 2 < width and kind(row.cells[0]) == "word"
+    narrow = extent(row.cells) * 2 < width and (kind(row.cells[0]) == "word" or len(row.cells) < width)
     return narrow or may_be_a_note(row, width) or is_pair(Row(row.line, row.cells[1:]) if indented else row)
 
 

@@ -70,15 +70,23 @@ def claim_of(row: Row, near: Sequence[Row]) -> Claim | None:
     return Claim(row.line, label, column, row.cells[column].strip(), figures, hollow or apart, keyed, described)
 
 
-def unlabelled_claim(row: Row, above: Sequence[Row]) -> Claim | None:
-    """A row that lacks a name or date which the rows above have. It has only figures, and the names of its group."""
+def unlabelled_claim(row: Row, above: Sequence[Row], blanks: Sequence[int] = ()) -> Claim | None:
+    """A row that lacks a name or date which the rows above have. It has only figures, and the names of its group.
+
+    `blanks` are the columns that the table's subtotals leave empty. With them, the rows above may be subtotals too.
+    """
     if len(above) < 2:
         return None
     columns = list(zip(row.cells, *(each.cells for each in above), strict=False))
     lacks = [not own.strip() and all(map(str.strip, others)) for own, *others in columns]
-    if not lacks[0] and not any(lack and kind(columns[at][-1]) != "number" for at, lack in enumerate(lacks)):
+    if blanks and not any(row.cells[at].strip() for at in blanks):
+        group = [
+            at for at, (own, *_, last) in enumerate(columns) if own == last and (at < blanks[0] or not is_value(own))
+        ]
+    elif lacks[0] or any(lack and kind(columns[at][-1]) != "number" for at, lack in enumerate(lacks)):
+        group = [at for at in range(lacks.index(True)) if len(set(columns[at])) == 1]
+    else:
         return None
-    group = [at for at in range(lacks.index(True)) if len(set(columns[at])) == 1]
     figures = {at: cell.strip() for at, cell in enumerate(row.cells) if kind(cell) != "empty" and at not in group}
     if not figures or any(kind(cell) != "number" for cell in figures.values()):
         return None

@@ -11,6 +11,7 @@ import pyarrow as pa
 from forebay.errors import BadFile
 from forebay.formats.left_out import OUTSIDE, LeftOut
 from forebay.formats.table.cells import ROWS_COMPARED, filled, is_value, is_year, kind
+from forebay.formats.table.note_words import UNKNOWN
 from forebay.formats.table.rows import Row, empty_cells, rows_of, without_lines
 from forebay.formats.table.sections import SECTION
 from forebay.formats.table.strangers import start_with_letters
@@ -69,7 +70,8 @@ class _EdgeRow:
         self.filled = {at for at, cell in enumerate(cells) if cell.strip()}
         self.lacking = shape.usual - self.filled
         is_text = _has_letters if self.lacking else _is_a_label
-        self.spoilt = {at for at in shape.typed if is_text(cells[at])}  # It would turn these columns to text
+        # It would turn these columns to text.
+        self.spoilt = {at for at in shape.typed if is_text(cells[at]) and not UNKNOWN.fullmatch(cells[at])}
         self.displaced = {at for at in shape.texts if is_value(cells[at])}  # Figures among words or dates
         self.displaced |= {at for at in shape.dates if kind(cells[at]) == "number"}
         self.departures = self.lacking | self.spoilt | self.displaced

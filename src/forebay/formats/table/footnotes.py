@@ -50,6 +50,17 @@ class _PossibleEnd:
         return usual is not None and kind(self.row.cells[0]) == "word" and not self.text[0].isdigit()
 
     @cached_property
+    def lacks_digits(self) -> bool:
+        """Whether all keys above have digits, as periods such as `2031Q1` do, and its text has none."""
+        has_digits = [any(map(str.isdigit, cell)) for cell in (*self.first_cells, self.text)]
+        return len(has_digits) > 3 and all(has_digits[:-1]) and not has_digits[-1]
+
+    @cached_property
+    def has_words_for_figures(self) -> bool:
+        typed = typed_columns(cells_of(self.above))
+        return any(at in typed and kind(cell) == "word" for at, cell in enumerate(self.row.cells) if at)
+
+    @cached_property
     def first_cells(self) -> list[str]:
         """Those of the rows above, but for the headings of sections."""
         return [row.cells[0] for row in self.above if self.width > 1 and not _is_one_text(row)]
@@ -83,9 +94,11 @@ def _calls_itself_a_note(ending: _PossibleEnd) -> bool:
         return False
     if ending.width == 1:
         return ending.set_off and ":" in ending.text
-    if ending.text.replace(" ", "").isalpha() and not ending.set_off and not ending.lacks_key:
+    is_no_key = ending.lacks_key or ending.lacks_digits
+    if ending.text.replace(" ", "").isalpha() and not ending.set_off and not is_no_key:
         return False  # `Notes` alone may as well be a row's name
-    return _is_one_text(ending.row) or (ending.set_off and filled(ending.row.cells) < 3 and ending.text.endswith(":"))
+    is_a_label = (ending.set_off and ending.text.endswith(":")) or (is_no_key and ending.has_words_for_figures)
+    return _is_one_text(ending.row) or (is_a_label and filled(ending.row.cells) < 3)
 
 
 def _is_text_under_keys(ending: _PossibleEnd) -> bool:
@@ -297,9 +310,7 @@ def _letters_of(name: str) -> str:
 
 
 def _refuse_a_doubt(ending: _PossibleEnd) -> None:
-    has_digits = [any(map(str.isdigit, cell)) for cell in (*ending.first_cells, ending.text)]
-    is_no_key = len(has_digits) > 3 and all(has_digits[:-1]) and not has_digits[-1]
-    if (ending.is_longer or is_no_key) and kind(ending.text) == "word" and len(ending.above) > 1:
+    if (ending.is_longer or ending.lacks_digits) and kind(ending.text) == "word" and len(ending.above) > 1:
         raise BadFile(
             "This row is set off from the table and has one cell filled, so it may be a note or data.",
             ending.row.line,

@@ -39,6 +39,11 @@ SUMMARY = re.compile(r"(?i).*(?::|balance|saldo|solde|kontostand|\b(?:rows|recor
 FAILURE = re.compile(
     r"(?i)\W*(?:error|fatal|exception|traceback|ora-\d+|sp2-\d+|msg \d+)\b|.*\b(?:truncated|timed out)\b"
 )
+UNKNOWN = re.compile(  # In place of a key, it marks the record of all that has none
+    r"(?i)\W*(?:(?:date |year )?(?:unknown|missing)|unspecified|undated|not (?:known|stated|specified|reported|set)"
+    r"|unbekannt|(?:ohne|keine) angabe|inconnue?|non renseignée?|desconocid[oa]|no consta|ignorad[oa]|sconosciut[oa]"
+    r"|onbekend|okän[dt]|uppgift saknas|ukjent|ukendt|uoplyst|tuntematon|неизвестно|不明|不詳|미상)\W*"
+)
 LONGEST = 2000
 
 

@@ -10,6 +10,7 @@ from forebay.formats.table.balance_labels import balance_label_of
 from forebay.formats.table.cells import (
     ROWS_COMPARED,
     Cells,
+    are_names,
     column_of,
     extent,
     filled,
@@ -51,12 +52,21 @@ def _is_a_turnover(pairs: Sequence[Cells], above: Sequence[Cells]) -> bool:
 def first_of_a_summary(rows: Sequence[Row]) -> int:
     """Where a heading such as `Statement summary` follows the last dated row, or the number of rows if none does."""
     lone = ((at, "".join(row.cells)) for at, row in enumerate(rows) if filled(row.cells) == 1)
-    at = next((at for at, text in lone if _SUMMARY.search(text[:80])), 0)
+    at = next((at for at, text in lone if _SUMMARY.search(text[:80])), len(rows) - 2 if _ends_in_a_box(rows) else 0)
     dates = [column for column, usual in typed_columns(cells_of(rows[:at])).items() if usual == "date"]
     if not dates or len(rows) - at > ROWS_COMPARED:
         return len(rows)
     is_dated = any(kind(cell) == "date" for row in rows[at:] for cell in row.cells[dates[0] :][:1])
     return len(rows) if is_dated else at
+
+
+def _ends_in_a_box(rows: Sequence[Row]) -> bool:
+    """A few names over one row of figures, set off and far narrower than the table, need no heading."""
+    if not has_gap_above(rows, len(rows) - 2):
+        return False
+    record, names, figures = cells_of(rows[-3:])
+    is_narrow = 1 < len(names) == len(figures) < len(record) / 2
+    return is_narrow and are_names(names) and all(kind(cell) == "number" for cell in figures)
 
 
 def first_of_a_legend(rows: Sequence[Row]) -> int:

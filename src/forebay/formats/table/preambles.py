@@ -63,6 +63,25 @@ def header_below_ruled_titles(rows: Sequence[Row], width: int) -> int | None:
     return at if judge(rows[at].cells, own) == "header" else None
 
 
+def header_below_ruled_settings(rows: Sequence[Row], width: int) -> int | None:
+    """Labels and values in blocks between ruled lines, and then a series that may be no wider than they are."""
+    if not is_rule(rows[0].cells):
+        return None
+    at = next((at for at, row in enumerate(rows[:MOST_TITLES]) if is_value(row.cells[0])), 0) - 1
+    if at < 3 or not is_rule(rows[at - 1].cells) or any(filled(row.cells) > 2 for row in rows[1 : at - 1]):
+        return None
+    return at if len(rows[at].cells) == width and verdict_on(rows, at) == "header" else None
+
+
+def records_below_a_balance(rows: Sequence[Row], width: int) -> int | None:
+    """An account's name with a date and an amount is no header, least of all for dated rows of another width."""
+    first, below = rows[0].cells, cells_of(rows[1 : 1 + ROWS_COMPARED])
+    if len(first) == width or len(below) < 2 or kind(first[0]) != "word" or "date" not in map(kind, first):
+        return None
+    has_an_amount = any(kind(cell) == "number" and re.search(r"[.,]\d\d$", cell) for cell in first)
+    return 1 if has_an_amount and all(len(cells) == width and kind(cells[0]) == "date" for cells in below) else None
+
+
 def has_made_up_names(row: Row) -> bool:
     """Power Query writes `Column1`, `Column2` and so on above whatever it has read."""
     return len(row.cells) > 1 and all(cell == f"Column{number}" for number, cell in enumerate(row.cells, 1))

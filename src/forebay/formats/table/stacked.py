@@ -35,7 +35,12 @@ _ROWS_AT_TOP = 8
 _COLUMNS_TRIED = 8
 _ROWS_OF_A_TABLE = 10
 _USUAL_NAMES = pa.array([spell(name) for name in USUAL_NAMES for spell in (str.lower, str.title, str.upper)])
+_TITLE_WITH_UNIT = re.compile(r"([^\[]+\[)[^\]]+\]")
 _NUMBERED_TITLE = re.compile(r"(?i)\s*(?:table|tabelle|tableau|tabla|tabela|tabella|tabel) [a-z]?\d")
+
+
+class SeveralTables(BadFile):
+    """The cells make more than one table."""
 
 
 def refuse_a_second_table(batch: Batch, at_top: bool) -> None:
@@ -154,7 +159,7 @@ def refuse_tables_side_by_side(header: Row, rows: Sequence[Row], starts: Sequenc
         lengths = [_length(rows, side) for side in (left, right)]
         if all(lengths) and (names[0] & names[1] or lengths[0] != lengths[1]):
             name = next(header.cells[at].strip() for at in right if header.cells[at].strip())
-            raise BadFile(
+            raise SeveralTables(
                 f'Another table seems to stand beside the first, with the column "{name}".',
                 header.line,
                 remedy="Have each sent on its own. If they are one table, set format.header_rows.",
@@ -205,8 +210,22 @@ def refuse_a_table_above(rows: Sequence[Row], header: int) -> None:
             raise another_table(rows[header])
 
 
+def refuse_a_title_in_another_unit(batch: Batch, titles: Sequence[Row]) -> None:
+    """`Flow [l/s]` opens another table than `Flow [m3/h]`, even if the same header follows it."""
+    for title in titles:
+        if not (stem := _TITLE_WITH_UNIT.fullmatch(own := title.cells[0].strip())):
+            continue
+        alike = np.flatnonzero(flags(pc.starts_with(batch.data.column(0), stem[1]).fill_null(False)))
+        rejects = (Row(each.line, list(each.cells)) for each in batch.rejects if each.cells)
+        for row in [*rows_at(batch, alike[:_GAPS]), *rejects]:
+            if filled(row.cells) == 1 and row.cells[0].startswith(stem[1]) and row.cells[0].strip() != own:
+                cause = "Another table starts here, in another unit, and a file can hold only one."
+                remedy = "Set format.skip_footer to load the first, or format.skip_rows to the lines above its header."
+                raise SeveralTables(cause, row.line, remedy=remedy)
+
+
 def another_table(start: Row) -> BadFile:
-    return BadFile(
+    return SeveralTables(
         "Another table seems to start here, and a file can hold only one.",
         start.line,
         remedy=f"Set format.skip_rows: {start.line - 1} to load that one, or format.skip_footer to load the first. "

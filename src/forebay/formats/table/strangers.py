@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import takewhile
@@ -14,6 +15,7 @@ from forebay.arrays.buffers import spans
 from forebay.formats.left_out import REMARK, LeftOut
 from forebay.formats.table.cells import ROWS_COMPARED, Cells, column_of, filled, is_value, kind, typed_columns
 from forebay.formats.table.header import is_plain_word
+from forebay.formats.table.note_words import UNKNOWN
 from forebay.formats.table.rows import Row, cells_of, empty_cells, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import SECTION, bare_rows
 from forebay.formats.table.subheaders import NO_VALUE
@@ -23,6 +25,7 @@ _COLUMNS_SEARCHED = 4
 _ROWS_TRIED = 200  # In each batch
 _RARE = 4  # A column that has words in more than one of this many rows is one of words
 _SERIES = 8  # Rows
+_CARD = re.compile(r"\d{0,6}[ -]?[Xx*][Xx* -]{3,16}\d{4}")  # A masked number
 _REASON = (
     "The row is unlike the others: it has words, but lacks their numbers or dates. "
     "If it is data, set format.header_rows. If the table ends above it, set format.skip_footer."
@@ -82,7 +85,8 @@ class _Records:
         if not batch.rejects or self.typed.get(0) != "date":
             return []
         above = takewhile(lambda reject: reject.line < self._first.lines[0].as_py(), batch.rejects)
-        return [each.line for each in above if each.cells and len(each.cells) == 1 and _is_a_phrase(each.cells[0])]
+        lone = {each.line: each.cells[0] for each in above if each.cells and len(each.cells) == 1}
+        return [line for line, cell in lone.items() if _is_a_phrase(cell) or _CARD.fullmatch(cell)]
 
     def _remarks_among_rows(self, batch: Batch) -> list[int]:
         bare = bare_rows(batch.data)
@@ -138,7 +142,7 @@ def _is_hollow(cells: Cells, records: _Records) -> bool:
 def _sums_up_a_series(cells: Cells, records: _Records) -> bool:
     """`Annual` under the days of a series, with their means."""
     is_a_series = records.dates[:1] == [0] and len(records.typed) == records.width > 2 and len(records.rows) >= _SERIES
-    return is_a_series and is_plain_word(cells[0]) and _is_a_word(cells[0])
+    return is_a_series and is_plain_word(cells[0]) and _is_a_word(cells[0]) and not UNKNOWN.fullmatch(cells[0])
 
 
 def _is_a_lone_text(cells: Cells, records: _Records) -> bool:

@@ -25,9 +25,11 @@ from forebay.formats.table.preambles import (
     has_made_up_names,
     header_below_a_calibration,
     header_below_a_run_of_keys,
+    header_below_ruled_settings,
     header_below_ruled_titles,
     header_below_sentences,
     is_a_listing,
+    records_below_a_balance,
     verdict_on,
 )
 from forebay.formats.table.rows import Row, cells_of, has_gap_above, usual_width
@@ -234,6 +236,7 @@ def _header_that_names_the_dates(rows: Sequence[Row], width: int) -> int | None:
 
 
 _HEADER_RULES = (
+    header_below_ruled_settings,
     _header_over_a_rule,
     _header_over_units,
     header_below_sentences,
@@ -244,6 +247,7 @@ _HEADER_RULES = (
     _header_below_a_row_of_facts,
     _header_wider_than_all_above,
     _records_below_settings,
+    records_below_a_balance,
     _header_below_a_line_of_pairs,
     _header_below_keys,
     _header_that_names_the_dates,

@@ -21,7 +21,7 @@ from forebay.formats.table.nested_totals import nested_total_lines
 from forebay.formats.table.rows import Row, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import bare_rows
 from forebay.formats.table.tally import NOTHING, Numbers
-from forebay.formats.table.unlabelled import has_unlabelled_subtotals, is_a_ranking, nameless_rows, opening_claim
+from forebay.formats.table.unlabelled import blanks_of_subtotals, is_a_ranking, opening_claim, subtotal_rows
 from forebay.model import Batch, Reject
 from forebay.model.options import FormatOptions
 
@@ -37,12 +37,12 @@ def without_totals(
     if options.totals == "keep":
         yield from (batch for batch, _ in batches)
         return
-    totals, doubt, unlabelled, marks = None, None, False, options.decimal or ".,"
+    totals, doubt, blanks, marks = None, None, list[int](), options.decimal or ".,"
     for number, (batch, last) in enumerate(batches):
-        unlabelled = unlabelled if number else has_unlabelled_subtotals(batch, marks)
+        blanks = blanks if number else blanks_of_subtotals(batch, marks)
         opening = None if number else opening_claim(batch, marks)
-        if totals is None and (opening or next(_claims(batch, last, unlabelled), None)):
-            lines, doubt = _audit([(batch, last)] if last and not number else again(), options, unlabelled, opening)
+        if totals is None and (opening or next(_claims(batch, last, blanks), None)):
+            lines, doubt = _audit([(batch, last)] if last and not number else again(), options, blanks, opening)
             found += lines
             totals = np.array(lines, np.intp)
             left_out.add(TOTALS, totals)
@@ -57,7 +57,7 @@ def without_totals(
 
 
 def _audit(
-    batches: Batches, options: FormatOptions, unlabelled: bool, opening: Claim | None
+    batches: Batches, options: FormatOptions, blanks: list[int], opening: Claim | None
 ) -> tuple[list[int], BadFile | None]:
     """The lines of the totals. A total that does not add up raises BadFile, unless bad rows may be the reason."""
     marks = options.decimal or ".,"
@@ -67,7 +67,7 @@ def _audit(
         numbers, start, claimed = Numbers(batch.data, marks), 0, set()
         headings = bare_rows(batch.data).tolist()
         first, opening = [(0, True, opening)] if opening else [], None
-        for at, is_row, claim in chain(first, _claims(batch, last, unlabelled)):
+        for at, is_row, claim in chain(first, _claims(batch, last, blanks)):
             if audit.wants(claim):
                 _add_rows(audit, numbers, range(start, at), headings)
                 audit.add_claim(claim, numbers.tally(at, at + 1) if is_row else NOTHING)
@@ -106,17 +106,17 @@ def _with_reject(batch: Batch, doubt: BadFile) -> Batch:
     return batch
 
 
-def _claims(batch: Batch, last: bool, unlabelled: bool) -> Iterator[tuple[int, bool, Claim]]:
+def _claims(batch: Batch, last: bool, blanks: list[int]) -> Iterator[tuple[int, bool, Claim]]:
     """In the order of their lines: how many rows lie above each claim, and whether it is a row or a reject."""
-    of_rows = _claims_of_rows(batch, last, unlabelled)
+    of_rows = _claims_of_rows(batch, last, blanks)
     return merge(of_rows, _claims_of_rejects(batch), key=lambda found: found[2].line)
 
 
-def _claims_of_rows(batch: Batch, last: bool, unlabelled: bool) -> Iterator[tuple[int, bool, Claim]]:
+def _claims_of_rows(batch: Batch, last: bool, blanks: list[int]) -> Iterator[tuple[int, bool, Claim]]:
     count, width = batch.data.num_rows, batch.data.num_columns
     positions = labelled_rows(batch.data)
-    if unlabelled:
-        positions = np.union1d(positions, nameless_rows(batch.data))
+    if blanks:
+        positions = np.union1d(positions, subtotal_rows(batch.data, blanks))
     if last and width > 1:
         positions = np.union1d(positions, np.arange(max(count - _LAST_ROWS, 0), count))
     step, labelled = _CELLS_AT_ONCE // (width + 1) + 1, False
@@ -129,8 +129,8 @@ def _claims_of_rows(batch: Batch, last: bool, unlabelled: bool) -> Iterator[tupl
                 rows[each] for each in (1,) if each in rows
             ]
             final = last and at == count - 1
-            nameless = unlabelled or (final and not rows[at].cells[0].strip())
-            claim = claim_of(rows[at], near) or (unlabelled_claim(rows[at], near) if nameless else None)
+            nameless = blanks or (final and not rows[at].cells[0].strip())
+            claim = claim_of(rows[at], near) or (unlabelled_claim(rows[at], near, blanks) if nameless else None)
             claim = claim or (keyless_claim(rows[at], near) if final else None)
             closing = last and at >= count - _LAST_ROWS
             if claim and (labelled or _may_stand_alone(claim, closing)) and (final or not _is_a_record(claim)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from forebay.arrays.buffers import flags
 from forebay.formats.table.cells import ROWS_COMPARED, VALUE, kind
 from forebay.formats.table.claims import Claim, are_telling, unlabelled_claim
 from forebay.formats.table.labels import Label, label_of
-from forebay.formats.table.rows import empty_cells, rows_of
+from forebay.formats.table.rows import Row, empty_cells, rows_of
 from forebay.formats.table.sums import approximate
 from forebay.formats.table.tally import Fit, Numbers, fit, may_reach_a_sum, reaches_a_sum
 from forebay.model import Batch
@@ -95,13 +96,19 @@ def is_a_ranking(data: pa.RecordBatch, marks: str, total: Literal[0, -1]) -> boo
     return data.num_rows > _RANKS and any(map(is_ranked, readings))
 
 
-def has_unlabelled_subtotals(batch: Batch, marks: str) -> bool:
-    """Whether the first nameless rows add up the rows between them. If not, they are records with a value missing."""
+def subtotal_rows(data: pa.RecordBatch, blanks: Sequence[int]) -> NDArray[np.intp]:
+    """The rows that may be subtotals of any level. `blanks` are as from `blanks_of_subtotals`."""
+    are_blank = np.logical_and.reduce([empty_cells(data.column(at)) for at in blanks])
+    return np.union1d(nameless_rows(data), np.flatnonzero(are_blank))
+
+
+def blanks_of_subtotals(batch: Batch, marks: str) -> list[int]:
+    """The columns that subtotals leave empty. There are none unless the first nameless rows add up those between."""
     positions = nameless_rows(batch.data[:_ROWS_SEARCHED])[:_ROWS_TRIED].tolist()
     claims = [(at, unlabelled_claim(rows_of(batch, at, at + 1)[0], rows_of(batch, at - 2, at))) for at in positions]
     if not any(claim for _, claim in claims):
-        return False
-    numbers, start, sums = Numbers(batch.data[: positions[-1]], marks), 0, []
+        return []
+    numbers, start, sums, blanks = Numbers(batch.data[: positions[-1]], marks), 0, [], list[int]()
     for at, claim in claims:
         if claim is None:
             continue
@@ -109,4 +116,9 @@ def has_unlabelled_subtotals(batch: Batch, marks: str) -> bool:
         fits = {column: fit(figure, column, "", rows, marks) for column, figure in claim.figures.items()}
         if Fit.WRONG not in fits.values() and Fit.SUM in fits.values():
             sums.append("".join(claim.figures[column] for column in fits if fits[column] is Fit.SUM))
-    return len(sums) > 1 or any(sum(map(str.isdigit, each)) >= _TELLING_DIGITS for each in sums)
+            blanks = blanks or _lacking(*rows_of(batch, at - 1, at + 1))
+    return blanks if len(sums) > 1 or any(sum(map(str.isdigit, each)) >= _TELLING_DIGITS for each in sums) else []
+
+
+def _lacking(above: Row, row: Row) -> list[int]:
+    return [at for at, cell in enumerate(row.cells) if not cell.strip() and above.cells[at].strip()]
