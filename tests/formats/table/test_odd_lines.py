@@ -31,6 +31,14 @@ def test_nameless_subtotals_on_several_levels(order):
     assert [int(row[-1]) for row in outcome.rows] == kept
 
 
+def test_a_nameless_subtotal_that_is_too_large_stops_the_file():
+    groups = [f"P{n},Paper,{n}11\nP{n},Card,{n}22\nP{n},,{2 * n}33\n" for n in range(1, 8)]
+    text = "item,text,kg\n" + "".join(groups).replace(",,833", ",,999")
+    with pytest.raises(BadFile, match="999"):
+        read(text)
+    assert len(read(text, totals="drop").rows) == 14
+
+
 def test_a_source_in_two_cells_under_periods():
     outcome = read("Period;Loans\n" + "".join(f"0{n}/2031;{n}17\n" for n in range(1, 7)) + "Source;Mint\n")
     assert outcome.lines == [2, 3, 4, 5, 6, 7]

@@ -230,7 +230,7 @@ class Audit:
             if self._reads_as_total(claim):
                 mismatch = self._mismatch(claim, self._levels[-1] if last and not record.firm else self._open_rows())
                 record.doubt = record.doubt or mismatch
-                if last and (claim.is_explicit or record.failed < 2):
+                if not claim.text or (last and (claim.is_explicit or record.failed < 2)):
                     self._doubt = self._doubt or mismatch
             record.failed += 1
             self._heading, self._before_heading = claim, self._levels
@@ -251,6 +251,8 @@ class Audit:
 
     def _reads_as_total(self, claim: Claim) -> bool:
         """Whether a person would take the row for a total, without adding anything up."""
+        if not claim.text and len(self._record(claim).firm) > 1:
+            return exceeds_the_sums(claim.figures, self._open_rows(), self._marks) and self._open_rows().rows > 1
         if claim.is_record_like or not claim.figures or claim.label in (Label.HINT, Label.STATISTIC):
             return False
         rows = self._open_rows()
@@ -262,7 +264,7 @@ class Audit:
         at = max(fits, key=lambda at: fits[at].value)
         found = sum_of(claim.figures[at], at, rows, self._marks)
         outcome = f"the rows {where} add up to {found}" if found else f"the rows {where} have no sum"
-        row = f'The row "{claim.text}"' if claim.text else "The last row has no name, so it may be a total. It"
+        row = f'The row "{claim.text}"' if claim.text else "The row has no name, so it may be a total. It"
         cause = f"{row} states {claim.figures[at]}, but {outcome}."
         return BadFile(cause, claim.line, self._names[at] or None, f"Rows may be missing. {_SETTING}")
 
