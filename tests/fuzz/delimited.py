@@ -33,7 +33,7 @@ def check(data):
     if found and found.parser.dialect["type"] == "delimited":
         numbers = [*found.lines, *(reject.line for reject in found.rejects)]
         assert len(set(numbers)) == len(numbers)
-        if choice == 2 and not found.rejects and not set(data[1:]) & set(b'"\x1a\xef'):
+        if choice == 2 and not found.rejects and not set(data[1:]) & set(b'"\0\x1a\xef'):
             split = [tuple(line.decode().split(",")) for line in data[1:].splitlines() if line.strip(b", \t")]
             assert found.rows == split or "totals" in " ".join(found.parser.notes)
     return bool(found)

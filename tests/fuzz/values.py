@@ -76,7 +76,7 @@ def check_number(cell, number):
     """Whatever the marks were taken for, the digits and the sign are the cell's."""
     if "e" not in cell.lower():
         assert digits(f"{Decimal(str(number)):f}") == digits(cell)
-        assert not number or (number < 0) == bool(re.search("[-−–(]", cell))
+        assert not number or (number < 0) == bool(re.search("[-−–(]", re.sub("[.,][-–]+", "", cell)))  # `8.-` is 8
 
 
 def python_reading(cell, date_format):

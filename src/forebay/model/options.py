@@ -53,7 +53,10 @@ class FormatOptions:
     totals: Literal["keep", "drop"] | None = setting(
         None, "Whether rows labelled as totals are loaded. Default: their sums decide."
     )
-    short_rows: Literal["reject", "pad"] = setting("reject", "`pad` fills a row that has too few cells with NULL.")
+    short_rows: Literal["reject", "pad"] | None = setting(
+        None,
+        "`pad` fills a row that has too few cells with NULL. Default: only where the full rows show what it lacks.",
+    )
     nulls: tuple[str, ...] | None = setting(None, "Cells that mean NULL in every column, in place of the usual ones.")
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark.")
     thousands: str | None = setting(None, "The thousands mark. Empty for none.")

@@ -83,7 +83,7 @@ FIELDS = by_name(
     Input("format.totals", "Rows of totals", "select", when=_CELLS,
           options={"": "Leave out if they add up", "keep": "Load them", "drop": "Leave them out"}),
     Input("format.short_rows", "Rows with too few cells", "select", when=_CELLS,
-          options={"": "Are bad rows", "pad": "Are filled with NULL"}),
+          options=_DETECT | {"reject": "Are bad rows", "pad": "Are filled with NULL"}),
     Input("format.options.records", "Records are in", example="Detect", when=_formats("", "json", "xml"),
           hint="The array or the element that holds them, such as result.data."),
     Input("format.options.envelope", "Members beside the records", "select", when=_formats("", "json", "xml"),

@@ -78,6 +78,7 @@ def test_a_short_row_among_labels_is_advised_as_part_of_the_header():
 def test_many_short_rows_that_keep_their_places_are_filled_up():
     outcome = read(f"{BOOKINGS}2031-03-09,Rent,1.50,,80.00\n\nOpening,Closing\n91.00,80.00\n")
     assert (outcome.rows[1], len(outcome.rows), outcome.rejects) == (["", "Flat 1", "0.25", "", None], 19, [])
+    assert read(BOOKINGS, short_rows="reject").bad_lines[0] == 3
 
 
 @pytest.mark.parametrize("last", ["2031-03-09,Rent,1.50,", "2031-03-09,Rent,1.5\n", "2031-03-09,1.50,Rent,\n"])

@@ -117,7 +117,7 @@ def lay_out(
         usual_cells=cells if len(rows) > 2 else 0,
         remarks=remarks,
         nul_padded=nul_padded,
-        short=short_rows_of(rows, width) if names and not pad and not dialect.aligned else None,
+        short=short_rows_of(rows, width) if names and not options.short_rows and not dialect.aligned else None,
         labels_end=(rows[labels - 1].line, len(top.repeats) + labels) if labels > 1 else (0, 0),
     )
 
