@@ -55,7 +55,7 @@ class FormatOptions:
     )
     short_rows: Literal["reject", "pad"] | None = setting(
         None,
-        "`pad` fills a row that has too few cells with NULL. Default: only where the full rows show what it lacks.",
+        "`pad` fills a row that has too few cells with NULL. Default: only where full rows show what it lacks.",
     )
     nulls: tuple[str, ...] | None = setting(None, "Cells that mean NULL in every column, in place of the usual ones.")
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark.")
