@@ -113,8 +113,8 @@ def test_placeholders_are_null_and_reported_in_every_file(cell, value, size):
     cells = {"v": ["-", " -- ", "–", "..", cell, "***", "#N/A", "#DIV/0!", "NA"]}
     first = load(cells, size=size)
     assert first.values() == [None] * 4 + [value] + [None] * 4
-    assert first.notes == ['Column "v" has NULL for 7 placeholders, starting with "-" on line 2.']
-    assert load(cells, contract=first.contract, size=size).notes == first.notes
+    assert first.notes[:1] == ['Column "v" has NULL for 7 placeholders, starting with "-" on line 2.']
+    assert load(cells, contract=first.contract, size=size).notes == first.notes[:1]
     assert fit(batch(cells), first.contract, terms()) is None
 
 
@@ -176,3 +176,42 @@ def test_nan_among_decimals_is_a_missing_value():
     assert (loaded.values(), loaded.types) == ([None, 1.5], {"v": "decimal(18,1)"})
     assert "NaN" in loaded.notes[0]
     assert load({"v": ["nan"]}, contract=loaded.contract).values() == [None]
+
+
+def test_a_note_names_the_currency_that_columns_gain():
+    cells = {"net": ["$4.50"], "tax": ["$0.90"]}
+    first = load(cells)
+    assert first.notes == ['Amounts in $ load as numbers, and the contract keeps their currency: "net", "tax".']
+    assert load(cells, contract=first.contract).notes == []
+
+
+@sizes
+@pytest.mark.parametrize(
+    "others, name, cells",
+    [
+        ({"Amount (EUR)": ["8.00", "2.50"]}, "abroad", ["91.20 SEK", None]),
+        ({"amount": ["£8.00", "£2.50"]}, "abroad", [None, "$3.10"]),
+        ({"amount": ["8.00", "2.50"]}, "foreign_amount", ["91.20 SEK", None]),
+        ({"amount": ["£8.00", "£2.50"]}, "original_amount", ["91.20 SEK", "28.50 SEK"]),
+    ],
+)
+def test_foreign_amounts_keep_their_currency(others, name, cells, size):
+    loaded = load(others | {name: cells}, size=size)
+    assert loaded.values(name) == cells and any("may vary" in note for note in loaded.notes)
+    assert list(loaded.types.values()) == ["decimal(18,2)", "text"]
+    assert load(others | {name: cells}, columns={name: "decimal(9,2)"}).types[name] == "decimal(9,2)"
+
+
+@sizes
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"price": ["$8.00", "$2.50"], "original_price": ["$9.00", None]},
+        {"amount_usd": ["8.00", "2.50"], "fee": ["$0.30", None]},
+        {"price": ["$8.00", "$2.50"], "price_eur": ["€7.00", None]},
+        {"here": ["$8.00", "$2.50"], "there": ["€7.00", "€2.10"]},
+        {"debit": ["€8.00", None], "credit": [None, "€2.10"]},
+    ],
+)
+def test_other_amounts_with_gaps_or_two_currencies_are_numbers(cells, size):
+    assert set(load(cells, size=size).types.values()) == {"decimal(18,2)"}

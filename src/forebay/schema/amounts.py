@@ -61,6 +61,21 @@ def unit_named(text: str) -> str | None:
     return _SAME_CURRENCY.get(text, text) if has_sign or text in (PERCENT, BACKSLASH) or text in _LETTERED else None
 
 
+def currency_in_name(name: str) -> str | None:
+    """The currency of a column such as `amount_eur`."""
+    code = name.rpartition("_")[2].upper()
+    return unit_named(code) if _is_code(code) else None
+
+
+def may_be_one_currency(one: str, other: str) -> bool:
+    """`$` or `kr` may stand for one of several codes. `€` and `£` are the spelling of theirs."""
+    return one == other or (_is_code(one) != _is_code(other) and not {one, other} & {*_SAME_CURRENCY.values()})
+
+
+def _is_code(text: str) -> bool:
+    return len(text) > 2 and text.isascii() and text in _LETTERED
+
+
 @lru_cache(maxsize=4096)
 def affixes_of(shape: str, declared: bool) -> Affixes | None:
     """The affixes of a cell's shape, in which every digit is a 9. None if it is not the shape of an amount."""

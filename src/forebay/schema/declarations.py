@@ -17,6 +17,7 @@ READING_KEYS = ("format", "century", "language", "timezone", "implied_decimals")
 _DATE_NAME = re.compile(
     r"(?:^|_)(?:date|day|dt|dato|tarihi?|tanggal|pvm|\w*(?:datum|päivä)|buchungstag|дата|date_?time|time_?stamp)$"
     r"|(?:^|_)(?:yyyymmdd|jjjjmmtt|aaaammjj)(?:_?hhmm(?:ss)?)?$|^(?:trade|trans|post|value|start|end|due|birth)date$"
+    r"|(?:^|_)dt_(?!(?:id|key)$)"
     r"|^(?:fecha|datum_|дата_)|^date_(?:of|de)_|(?:日期|日付|日|日時|时间|時間|일자|일시|일|날짜)$"
 )
 

@@ -35,9 +35,21 @@ def note_on_spaces(tallies: Iterable[ColumnEvidence]) -> Iterator[str]:
         yield f"Columns with only spaces are NULL: {names}. To keep the spaces, declare `text` in `schema.columns`."
 
 
+def notes_on_currencies(tallies: Iterable[ColumnEvidence]) -> Iterator[str]:
+    """No cell shows a currency once it is loaded, so the file that gives a column its currency says which."""
+    columns: dict[str, list[str]] = {}
+    for each in tallies:
+        if (currency := each.units.currency) and each.type != "text" and "currency" not in each.before.formats:
+            columns.setdefault(currency, []).append(f'"{each.before.name}"')
+    for currency, names in columns.items():
+        yield f"Amounts in {currency} load as numbers, and the contract keeps their currency: {', '.join(names)}."
+
+
 def _why_text(tally: ColumnEvidence) -> str | None:
     if tally.family == "text":
         return tally.stray
+    if tally.units.foreign and len(tally.units.seen) == 1:
+        return f"its currency may vary from row to row. If it is always {tally.units.currency}, {_DECLARE}."
     if tally.units.mixed:
         return _mixed_units(tally.units.seen)
     if tally.extent.unread:

@@ -22,7 +22,9 @@ SHAPES: dict[Kind, str] = {
 _WORDS: dict[Kind, re.Pattern[str]] = {
     "card numbers": re.compile(r"(?:credit_?|debit_?)?card(?:_?(?:number|num|no|nr))?|pan|cc_?(?:number|num|no)"),
     "e-mail addresses": re.compile(r"(?:e_?mail|mail|courriel|correo)(?:_?address)?"),
-    "phone numbers": re.compile(r"(?:(?:tele|cell_?)?phone|tel|telefono?|mobile?|fax|msisdn)(?:_?(?:number|no|nr))?"),
+    "phone numbers": re.compile(
+        r"(?:(?:t[eé]l[eé]|cell_?)?phone|tel|tel[eé]fon[eo]?|mobile?|fax|msisdn)(?:_?(?:number|nummer|no|nr))?"
+    ),
 }
 _LOCAL_PHONE = r"[+(]?[0-9](?:[ .()/-]{0,2}[0-9]){6,14}"
 _NO_NAME = re.compile(r"@[^@\s]+\.|(?:[0-9][ _.()/-]{0,2}){7}")

@@ -17,12 +17,13 @@ from forebay.schema.casting import BadValues, fault_for, hold, limit_faults, typ
 from forebay.schema.date_neighbours import compare_dates
 from forebay.schema.declarations import declared_columns, key_of, with_settings
 from forebay.schema.evolution import widens
+from forebay.schema.foreign_amounts import mark_foreign_amounts
 from forebay.schema.grammars import Given, given, read, read_documents
 from forebay.schema.head_start import HeadStart
 from forebay.schema.hidden import HiddenColumns
 from forebay.schema.names import Names
 from forebay.schema.nested import differ_in_json
-from forebay.schema.notes import note_on_spaces, notes_on
+from forebay.schema.notes import note_on_spaces, notes_on, notes_on_currencies
 from forebay.schema.reading import ColumnReading, Sign, Way
 from forebay.schema.rules.bounded import BoundedEvidence
 from forebay.schema.selection import Selection
@@ -160,6 +161,7 @@ class FileColumns:
             tally.meet(look.given, look.reading)
             self._bring_up_to_date(look, styled=False)
             tally.witness(look.given, look.reading, lines)
+        mark_foreign_amounts(self.tallies.values())
         if self.terms.options.day_first is None:
             compare_dates([(self.tallies[look.name], look.given, look.reading) for look in looks])
         styles = Styles(self.tallies.values(), self.contract, self.terms, len(self.tallies) + len(self.hidden.unread))
@@ -262,7 +264,8 @@ class FileColumns:
     def value_notes(self) -> list[str]:
         mark_is_set = self.terms.decimal_mark is not None
         shown = [tally for name, tally in self.tallies.items() if name not in self.hidden]
-        return [*(note for tally in shown for note in notes_on(tally, mark_is_set)), *note_on_spaces(shown)]
+        own = [note for tally in shown for note in notes_on(tally, mark_is_set)]
+        return [*own, *notes_on_currencies(shown), *note_on_spaces(shown)]
 
 
 def _as_declared(column: Column, kind: str, protected: bool) -> Column:

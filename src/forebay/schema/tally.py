@@ -22,12 +22,14 @@ from forebay.schema.grammars import Given
 from forebay.schema.look_alikes import fields_of_zoned_dates, why_look_alikes
 from forebay.schema.nested import is_exact, merged, storable
 from forebay.schema.numbers import are_addresses
+from forebay.schema.personal import kind_named
 from forebay.schema.quoted_leaves import QuotedLeaves
 from forebay.schema.quoted_values import QuotedNumbers
 from forebay.schema.reading import EITHER, Clues, ColumnReading, Family, Sign, Style, Way, family_of
 from forebay.schema.units import KEYS, Units
 
 _CENTS = 2
+_DIGITS_OF_A_PHONE = 7
 _PLACES_OF_AN_ID = 5  # With more, the point of an `id` joins two numbers. With fewer, a program wrote 12 as 12.0
 _WITH_YEN_OR_WON = ("cp932", "shift_jis", "euc_jp", "euc_jis_2004", "cp949", "euc_kr")
 _STRUCTURED = ("nested", "json")
@@ -86,6 +88,7 @@ class ColumnEvidence:
         self.stray: str | None = None  # How a few cells made text of a column that has a type otherwise
         self.zoned_fields: list[str] = []  # Those inside it that are text, because their dates have a zone
         self.filled = False  # Whether it has had a value
+        self.has_gaps = False  # Whether it has had an empty cell
         self.skipped_blanks = False  # Whether cells of spaces were taken for NULL before that
         self.has_addresses = False  # Whether what looked like numbers are IP addresses
         self.inexact = False  # Whether a number would not survive as a double
@@ -114,6 +117,7 @@ class ColumnEvidence:
     def meet(self, column: Given, reading: ColumnReading) -> None:
         """Settle the family that this batch is to be read in."""
         array = column.array
+        self.has_gaps |= array.null_count > 0
         if array.null_count == len(array):
             return
         own = None if column.cells or self._reads_as_cells(column) else family_of(array.type)
@@ -240,7 +244,7 @@ class ColumnEvidence:
             return "text"
         if self.may_be_quoted_codes or (self.units.currency == BACKSLASH and not self._may_be_yen):
             return "text"
-        if self.before.name.rpartition("_")[2] == "id" and (extent.scale > _PLACES_OF_AN_ID or Sign.EXPONENT in signs):
+        if self._is_named_as_a_code:
             return "text"
         too_long = Sign.HUGE in signs or extent.whole + extent.scale > MAX_DIGITS
         if (too_long or Sign.EXPONENT in signs) and not self.inexact:
@@ -252,6 +256,15 @@ class ColumnEvidence:
         if extent.scale or Sign.EXPONENT in signs or (extent.bits > 64 and pa.string() not in self._own_types):
             return decimal_for(extent.whole, extent.scale)
         return "text" if extent.bits > 64 or (Sign.SPACED in signs and Sign.GROUPED not in signs) else "bigint"
+
+    @property
+    def _is_named_as_a_code(self) -> bool:
+        """An identifier that is no integer, or a phone number, whose next may start with a zero or a plus."""
+        name, extent = self.before.name, self.extent
+        if name.rpartition("_")[2] == "id":
+            return extent.scale > _PLACES_OF_AN_ID or Sign.EXPONENT in extent.signs
+        are_digits = extent.whole >= _DIGITS_OF_A_PHONE and not (self.styled or self.units.seen)
+        return are_digits and kind_named(name) == "phone numbers"
 
     @property
     def may_be_quoted_codes(self) -> bool:

@@ -29,6 +29,7 @@ class Units:
         if currency := formats.get("currency"):
             self.unit = unit_named(currency) or currency
         self.seen: list[str] = []
+        self.foreign = False  # Whether its currency varies by nature. See `foreign_amounts`
         self._has_bare = False
 
     @property
@@ -38,7 +39,7 @@ class Units:
     @property
     def mixed(self) -> bool:
         """Whether the numbers so far cannot share a new column."""
-        return len(self.seen) > 1 or (self.unit == PERCENT and self._has_bare)
+        return self.foreign or len(self.seen) > 1 or (self.unit == PERCENT and self._has_bare)
 
     def see(self, reading: ColumnReading) -> None:
         for unit in reading.units:
