@@ -32,6 +32,7 @@ REMARK: Kind = ("a remark among the rows", "remarks among the rows")
 OUTSIDE: Kind = ("a row that fills no column of the records", "rows that fill no column of the records")
 TRAILER: Kind = ("the trailer", "trailers")
 END_MARK: Kind = ("a Ctrl-Z at the end", "Ctrl-Z marks")
+END_NUL: Kind = ("a NUL character at the end", "NUL characters")
 
 
 class LeftOut:
@@ -48,6 +49,9 @@ class LeftOut:
             first = self._first.setdefault(kind, [])
             first += map(int, lines[: _LISTED - len(first)])
             self._counts[kind] += len(lines)
+
+    def first_lines(self, kind: Kind) -> Sequence[int]:
+        return self._first.get(kind, ())
 
     def keep_text(self, rows: Iterable[Sequence[str]]) -> None:
         for cells in rows:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from forebay.arrays.buffers import flags
 from forebay.errors import BadFile, Misconfigured
 from forebay.formats.control_sums import ControlSum, position_of
-from forebay.formats.left_out import BLANK, END_MARK, FOOTER, TRAILER, LeftOut
+from forebay.formats.left_out import BLANK, END_MARK, END_NUL, FOOTER, TRAILER, LeftOut
 from forebay.formats.text import Chunk, count_line_ends, joined, lines_of
 from forebay.model import Batch
 from forebay.model.options import FormatOptions, Trailer
@@ -21,7 +21,8 @@ from forebay.text.patterns import compile_regex
 
 _RESEND = "It may be cut off or altered: ask for it again."
 _LONGEST_ENDING = 64 << 20
-_END_MARK = re.compile(rb"\x1a+[\r\n]*\Z")
+# One NUL ends a string in C. A run of them is what a crash leaves in place of rows.
+_END_MARK = re.compile(rb"\x1a+[\r\n]*\Z|(?<![^\r\n])\0\Z")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Ending:
         data = chunk.data
         if mark := _END_MARK.search(data, max(0, len(data) - 512)):
             data = data[: mark.start()]
-            self._left_out.add(END_MARK, [chunk.first_line + count_line_ends(data)])
+            self._left_out.add(END_NUL if mark[0] == b"\0" else END_MARK, [chunk.first_line + count_line_ends(data)])
         elif not wanted:
             return chunk
         start = _start_of_last(data, wanted)

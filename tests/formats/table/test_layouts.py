@@ -81,3 +81,33 @@ def test_turnovers_go_with_the_closing_balance():
 
 def test_a_turnover_without_a_closing_balance_is_a_record():
     assert len(read("date,item,sum\n2031-03-31,Costs,4.00\n2031-03-31,Turnover,7.00\n").rows) == 2
+
+
+def test_figures_beside_a_blank_corner_name_the_columns():
+    readings = "".join(f"{step / 4:.3f},-{step}.125\n" for step in range(12))
+    found = read(f",254.0\n{readings}")
+    assert (found.parser.names, len(found.rows)) == (["", "254.0"], 12)
+    with pytest.raises(BadFile, match="header or the first row"):
+        read(f",3.250\n{readings}")
+    assert len(read(",3\n5,4\n2,6\n7,1\n").rows) == 4
+
+
+def test_a_station_above_readings_that_end_in_a_delimiter():
+    top = "Period:,2031-03-01,to:,2031-03-31\nLevel:,sea\n\nwell,x,y,from,to\nW1,52,4,2031-03-10,2031-03-21,\n\n"
+    readings = "".join(f"W1,2031-03-{day},{day},,\n" for day in range(10, 24))
+    found = read(f"{top}well,day,level,remark\n\n{readings}")
+    assert (found.parser.names, len(found.rows), found.rejects) == (["well", "day", "level", "remark"], 14, [])
+
+
+def test_one_nul_after_the_last_line_is_no_row():
+    found = read(f"day,a,b\n{DAYS}\0")
+    assert (len(found.rows), found.rejects) == (12, [])
+    assert found.parser.notes == ["Left out a NUL character at the end: line 14."]
+    assert read(f"day,a,b\n{DAYS}\0\0\0\0").bad_lines == [14]
+
+
+def test_rows_may_lack_a_last_column_that_is_always_empty():
+    full, short = (f"2031-03-01,4,,7{end}\n" * 6 for end in (",", ""))
+    found = read(f"day,a,b,c,d\n{full}{short}")
+    assert (found.rows[-1], found.rejects) == (["2031-03-01", "4", "", "7", None], [])
+    assert len(read(f"day,a,b,c,d\n2031-03-01,4,,7,9\n{full}{short}").rejects) == 6

@@ -50,3 +50,12 @@ def test_a_list_of_pairs_above_the_header_is_metadata():
 
 def test_a_gap_among_rows_of_words_starts_no_table():
     assert len(read("tree,soil\noak,clay\nash,loam\n\nelm,sand\nfir,peat\nyew,chalk\n").rows) == 5
+
+
+def test_the_header_under_another_title_starts_another_table():
+    content = f"Visits\nday,n\n{DAYS}\nShop visits\nday,n\n{DAYS}"
+    with pytest.raises(BadFile, match="skip_rows: 9") as refusal:
+        read(content)
+    assert refusal.value.line == 9
+    assert read(content, skip_rows=9).lines == [11, 12, 13, 14, 15]
+    assert read(content, skip_footer=7).lines == [3, 4, 5, 6, 7]

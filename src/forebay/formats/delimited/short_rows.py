@@ -40,7 +40,8 @@ def short_rows_of(rows: Sequence[Row], width: int) -> ShortRows | None:
     kinds = [frozenset(map(_kind, cells)) - {"empty"} for cells in zip(*full, strict=True)]
     typed = [at for at, usual in enumerate(kinds) if usual and "text" not in usual]
     shape = ShortRows(kinds[:count])
-    keep_their_places = all(filled(cells) < count for cells in short) and any(not cells[-1] for cells in short)
+    lack_only_the_end = any(not cells[-1] for cells in short) or not any(any(cells[count:]) for cells in full)
+    keep_their_places = lack_only_the_end and all(filled(cells) < count for cells in short)
     return shape if keep_their_places and sum(at < count for at in typed) > 1 and all(map(shape.fit, short)) else None
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from forebay.arrays.buffers import flags
-from forebay.formats.left_out import FOOTNOTE, PAGE, ROW_COUNT, RULE, UNITS, LeftOut
+from forebay.formats.left_out import FOOTNOTE, HEADER_AGAIN, PAGE, ROW_COUNT, RULE, UNITS, LeftOut
 from forebay.formats.parser import Document
 from forebay.formats.table.balances import Balances
 from forebay.formats.table.cells import ROWS_COMPARED, extent, filled, is_rule, kind, kind_of_column
@@ -23,7 +23,11 @@ from forebay.formats.table.pairs import first_of_a_legend, first_of_a_summary, f
 from forebay.formats.table.row_counts import RowCounts
 from forebay.formats.table.rows import Row, concatenated, empty_cells, rows_at, rows_of, without_lines
 from forebay.formats.table.sections import SECTION, bare_rows, with_sections
-from forebay.formats.table.stacked import refuse_a_second_table, refuse_a_title_in_another_unit
+from forebay.formats.table.stacked import (
+    refuse_a_second_table,
+    refuse_a_title_above_the_header,
+    refuse_a_title_in_another_unit,
+)
 from forebay.formats.table.strangers import without_strangers
 from forebay.formats.table.totals import without_totals
 from forebay.formats.table.undated import undated_last_lines
@@ -63,6 +67,8 @@ def data_only(
         edges = Edges(options, left_out, is_first_file=not document.columns)
         data = (edges.checked(batch, last) for batch, last in _with_last(data))
     for batch in data:
+        if options.header_rows is None:
+            refuse_a_title_above_the_header(batch, left_out.first_lines(HEADER_AGAIN))
         if batch.data.num_rows or batch.rejects:
             yield batch
 

@@ -87,6 +87,10 @@ def starts_with_header(rows: Sequence[Row], usual: object) -> bool:
     if verdict == "data":
         if usual is not False and len(usual_names(first, below)) > 1:  # Its other names are numbers.
             return True
+        if usual is not False and _has_a_blank_corner(first, below):
+            if usual is None and not _has_other_places(first, below):
+                raise _header_or_data(rows[0])
+            return True
         if usual is None and _has_a_date_of_another_form(first, below):
             raise _header_or_data(rows[0])
         return False
@@ -101,6 +105,30 @@ def starts_with_header(rows: Sequence[Row], usual: object) -> bool:
     if filled(first) * 4 <= len(first):
         raise _no_header_below(rows[0])
     raise _header_or_data(rows[0])
+
+
+def _has_a_blank_corner(row: Cells, below: Sequence[Cells]) -> bool:
+    """Figures may name the columns, such as wavelengths, where an axis of dates or ordered numbers has no name."""
+    if len(below) < 3 or row[0].strip() or {kind(cell) for cell in row[1 : extent(row)]} != {"number"}:
+        return False
+    axis = column_of(below, 0)
+    if all(kind(cell) == "date" for cell in axis):
+        return True
+    try:
+        steps = [right - left for left, right in pairwise(float(cell.replace(",", ".")) for cell in axis)]
+    except ValueError:
+        return False
+    return min(steps) > 0 or max(steps) < 0
+
+
+def _has_other_places(row: Cells, below: Sequence[Cells]) -> bool:
+    """Whether each figure has a number of decimal places that none of the many under it has."""
+    columns = ((_places(row[at]), map(_places, column_of(below, at))) for at in range(1, extent(row)))
+    return len(below) >= ROWS_COMPARED // 3 and all(own not in others for own, others in columns)
+
+
+def _places(cell: str) -> int:
+    return len(found[1]) if (found := re.search(r"[.,](\d+)\D*$", cell)) else 0
 
 
 def _has_a_date_of_another_form(row: Cells, below: Sequence[Cells]) -> bool:

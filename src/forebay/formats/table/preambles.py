@@ -44,13 +44,16 @@ def _is_a_sentence(row: Row) -> bool:
 def header_below_a_calibration(rows: Sequence[Row], width: int) -> int | None:
     """Settings that end in a table of one row, then a gap, and then a long series by date with other columns."""
     at = max((at for at in range(len(rows)) if has_gap_above(rows, at)), default=0)
+    at -= has_gap_above(rows, at - 1) and any(map(is_value, rows[at].cells))  # A header may have a gap under it too.
     if not 2 < at <= min(_SERIES, len(rows) - _SERIES) or any(is_value(row.cells[0]) for row in rows[:at]):
         return None
     labels, record, names = (row.cells[: extent(row.cells)] for row in rows[at - 2 : at + 1])
     if not are_names(labels) or not any(map(is_value, record)) or len(names) == len(labels) or not are_names(names):
         return None
-    is_a_series = all(kind(row.cells[0]) == "date" for row in rows[at + 1 : at + _SERIES])
-    return at if is_a_series and len(names) == width and all(filled(row.cells) < 3 for row in rows[: at - 2]) else None
+    series = cells_of(rows[at + 1 : at + _SERIES])
+    is_a_series = all("date" in map(kind, cells[:2]) and extent(cells) <= len(names) for cells in series)
+    are_settings = all(filled(row.cells) < 3 or row.cells[0].rstrip().endswith(":") for row in rows[: at - 2])
+    return at if is_a_series and are_settings and width - len(names) in (0, 1) else None
 
 
 def header_below_ruled_titles(rows: Sequence[Row], width: int) -> int | None:

@@ -224,6 +224,19 @@ def refuse_a_title_in_another_unit(batch: Batch, titles: Sequence[Row]) -> None:
                 raise SeveralTables(cause, row.line, remedy=remedy)
 
 
+def refuse_a_title_above_the_header(batch: Batch, headers: Sequence[int]) -> None:
+    """`headers` are lines that repeat the header. Under a gap and a title of its own, one opens another table."""
+    for title in (each for each in batch.rejects if each.line + 1 in headers):
+        cells, at = title.cells or (), int(np.searchsorted(batch.lines.to_numpy(), title.line))
+        is_a_title = len(cells) == 1 and kind(cells[0]) == "word"
+        if is_a_title and at and lines_between(rows_of(batch, at - 1, at)[0], Row(title.line, [])):
+            raise SeveralTables(
+                "Another table starts here, with a title of its own, and a file can hold only one.",
+                title.line,
+                remedy=f"Set format.skip_rows: {title.line} to load that one, or format.skip_footer to load the first.",
+            )
+
+
 def another_table(start: Row) -> BadFile:
     return SeveralTables(
         "Another table seems to start here, and a file can hold only one.",
