@@ -36,7 +36,7 @@ def check_cells(lines, found):
     for line, row in zip(found.lines, found.rows, strict=True):
         assert row[:3] == tuple(lines[line - 1][start:end].strip(" ") for start, end in spans)
     missing = sum(bool(line.strip()) for line in lines) - len(found.lines) - len(found.rejects)
-    assert missing <= bool(found.parser.names) or found.parser.notes
+    assert missing <= found.parser._top.first_row or found.parser.notes
 
 
 def check_totals(lines, found):

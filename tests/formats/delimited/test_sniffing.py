@@ -168,6 +168,7 @@ def test_options_override_each_guess():
     assert read("a,b;c\n1,2;3\n", delimiter=";").rows == [["1,2", "3"]]
     assert read("x,y\na,b\n1,2\nend\n\nof it\n", skip_rows=1, skip_footer=2).table == (["a", "b"], [["1", "2"]])
     assert read("a,b,c\n1\n2,3,4\n", short_rows="pad").rows == [["1", None, None], ["2", "3", "4"]]
+    assert read("a,b\nx,1\ny\n,kg\nz,2\n", short_rows="pad").rows[:2] == [["x", "1"], ["y", None]]
 
 
 @pytest.mark.parametrize("options", [{"quote": "<>"}, {"delimiter": "\n"}, {"delimiter": ""}, {"encoding": "klingon"}])

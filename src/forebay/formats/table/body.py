@@ -195,7 +195,7 @@ def _page_numbers(batch: Batch, bare: NDArray[np.intp]) -> list[int]:
 def _units_among_rows(batch: Batch, bare: NDArray[np.intp]) -> list[int]:
     """Where the unit changes, statistics offices put the new one alone in the first column of figures."""
     nameless = bare[empty_cells(batch.data.column(0))[bare]]
-    if not len(nameless) or kind_of_column(batch.data.column(1)[:ROWS_COMPARED].to_pylist()) != "number":
+    if not len(nameless) or kind_of_column([row.cells[1] for row in rows_of(batch, 0, ROWS_COMPARED)]) != "number":
         return []
     return [row.line for row in rows_at(batch, nameless) if len(row.cells[1]) > 1 and is_unit(row.cells[1])]
 
