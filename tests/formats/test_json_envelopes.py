@@ -360,3 +360,19 @@ def test_rare_keys_past_the_tables_room_share_a_json_column(monkeypatch, chunks)
     assert [column.name for column in table.contract.columns] == ["id", "k0", "z0", "other_keys"]
     assert found[19] == {"id": 19, "other_keys": '{"k19":1.50,"z19":null}'} and "other_keys" in table.notes
     assert table.load(lines(*[ONE] * 20, {"k5": 1, "k0": 2}))[-1] == {"k0": 2, "other_keys": '{"k5":1}'}
+
+
+SDMX = {"dataSets": [{"observations": {"0:0": [1.5], "0:1": [2.5]}}], "structure": {"name": "Rain"}}
+CUBES = [
+    ("SDMX-JSON", SDMX),
+    ("SDMX-JSON", {"meta": {"id": "a"}, "data": SDMX}),
+    ("JSON-stat", {"id": ["year"], "size": [2], "dimension": {"year": {"label": "Year"}}, "value": [1, 2]}),
+    ("JSON-stat", {"dataset": {"dimension": {"id": ["year"], "size": [2]}, "value": {"0": 1, "1": 2}}}),
+]
+
+
+@pytest.mark.parametrize("standard, cube", CUBES)
+def test_a_cube_of_statistics_is_not_one_row_unasked(standard, cube):
+    with pytest.raises(BadFile, match=f"{standard}.*CSV"):
+        rows(cube)
+    assert len(rows(cube, records="")) == 1

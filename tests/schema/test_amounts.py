@@ -215,3 +215,8 @@ def test_foreign_amounts_keep_their_currency(others, name, cells, size):
 )
 def test_other_amounts_with_gaps_or_two_currencies_are_numbers(cells, size):
     assert set(load(cells, size=size).types.values()) == {"decimal(18,2)"}
+
+
+@pytest.mark.parametrize("name, kind", [("Account Number", "text"), ("EAN", "text"), ("Reynolds number", "double")])
+def test_an_identifier_that_a_spreadsheet_rounded_stays_text(name, kind):
+    assert load({name: ["4.20017E+11", "5.1E+11"]}).contract.columns[0].type == kind

@@ -58,3 +58,20 @@ def test_an_amount_above_the_table_shows_the_decimal_mark(title, delimiter, valu
 )
 def test_a_nested_date_with_a_zone_has_a_note(name, text):
     assert any("with a zone" in note and '"v.day"' in note for note in read(text, name)[1])
+
+
+@pytest.mark.parametrize(
+    ("legend", "dash"),
+    [
+        ("-,Exactly zero", 0),
+        ("- nil or rounded to zero,", 0),
+        ("Symbols: - = zero; .. = not available,", 0),
+        ("- nil or not available,", None),
+        ("- Zero rated goods are left out,", None),
+        ("-,not available", None),
+    ],
+)
+def test_a_dash_is_zero_if_the_legend_says_so(legend, dash):
+    values, notes = read(f"land,v,w\nAyr,-,1\nEly,4,2\nRye,..,3\nUig,5,4\n\nSource: the office,,\n{legend},\n")
+    assert values == [dash, 4, None, 5]
+    assert any("loads as 0" in note for note in notes) == (dash == 0)

@@ -39,7 +39,7 @@ class Parser:
         self.settled: dict[str, Any] = {}  # The keys of the dialect that this file adds to an existing contract
         self.names: list[str] | None = None  # The column names as written, if the file has them
         self.notes: list[str] = []  # Each unusual guess and left-out line. Complete once `batches` has ended
-        # The text of titles and balances, whose dates are evidence on the table's. It grows with `batches`
+        # The text of titles, balances and legends, which is evidence on the table's values. It grows with `batches`
         self.text_around: set[str] = set()
         self.sheet: str | None = None
         self.records_start: int | None = None  # The offset of the first record, if the file can grow by lines

@@ -14,6 +14,7 @@ from forebay.errors import Misconfigured
 from forebay.model import Batch, Column, Contract
 from forebay.model.types import SHEET, sheet_position, to_arrow
 from forebay.schema.casting import BadValues, fault_for, hold, limit_faults, type_faults
+from forebay.schema.dashes import DASHES_ARE_ZERO, defines_dash_as_zero, with_zeros
 from forebay.schema.date_neighbours import compare_dates
 from forebay.schema.declarations import declared_columns, key_of, with_settings
 from forebay.schema.evolution import widens
@@ -77,6 +78,7 @@ class FileColumns:
         self.declared = declared_columns(terms)
         self.spoilt = False  # Whether some rows of this pass were, or may have been, read wrongly
         self.settled = False  # Whether a whole pass has shown the styles
+        self._dash_is_zero = False
         self._held: set[str] = set()  # The columns that have given a value in this pass
 
     def start_again(self) -> None:
@@ -148,7 +150,15 @@ class FileColumns:
     def _read(self, name: str, column: Given, way: Way) -> ColumnReading:
         if column.cells and self.tallies[name].before.type == "json":
             return read_documents(column.array)
+        if self._dash_is_zero and column.cells and way.family == "number":
+            column = column._replace(array=with_zeros(column.array))
         return read(column, way, self.terms.options)
+
+    def _heed_the_legend(self) -> None:
+        """It comes with the last batch, so the file is read again."""
+        has_placeholders = any(each.placeholders and each.family == "number" for each in self.tallies.values())
+        if has_placeholders and not self._dash_is_zero and defines_dash_as_zero(tuple(self.terms.text_around)):
+            self._dash_is_zero = self.spoilt = True
 
     def take(self, looks: list[BatchColumn], lines: pa.Array) -> Converted:
         """Learn from the next batch, and give it in the types as they then stand."""
@@ -161,6 +171,7 @@ class FileColumns:
             tally.meet(look.given, look.reading)
             self._bring_up_to_date(look, styled=False)
             tally.witness(look.given, look.reading, lines)
+        self._heed_the_legend()
         mark_foreign_amounts(self.tallies.values())
         if self.terms.options.day_first is None:
             compare_dates([(self.tallies[look.name], look.given, look.reading) for look in looks])
@@ -265,6 +276,7 @@ class FileColumns:
         mark_is_set = self.terms.decimal_mark is not None
         shown = [tally for name, tally in self.tallies.items() if name not in self.hidden]
         own = [note for tally in shown for note in notes_on(tally, mark_is_set)]
+        own += [DASHES_ARE_ZERO] if self._dash_is_zero else []
         return [*own, *notes_on_currencies(shown), *note_on_spaces(shown)]
 
 

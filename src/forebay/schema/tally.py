@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -31,6 +32,10 @@ from forebay.schema.units import KEYS, Units
 _CENTS = 2
 _DIGITS_OF_A_PHONE = 7
 _PLACES_OF_AN_ID = 5  # With more, the point of an `id` joins two numbers. With fewer, a program wrote 12 as 12.0
+_LONG_IDENTIFIER = re.compile(
+    r"(?:.*_)?(?:(?:account|acct|card|customer|invoice|order|phone|policy|reference|serial|tracking|transaction)"
+    r"_?(?:number|num|no|nr)|barcode|ean|gtin|iban|imei|isbn|kontonummer|sku|upc)|account"
+)
 _WITH_YEN_OR_WON = ("cp932", "shift_jis", "euc_jp", "euc_jis_2004", "cp949", "euc_kr")
 _STRUCTURED = ("nested", "json")
 _STYLE_KEYS = {"number": "decimal", "local": "day_first", "zoned": "day_first"}
@@ -263,6 +268,8 @@ class ColumnEvidence:
         name, extent = self.before.name, self.extent
         if name.rpartition("_")[2] == "id":
             return extent.scale > _PLACES_OF_AN_ID or Sign.EXPONENT in extent.signs
+        if Sign.EXPONENT in extent.signs and _LONG_IDENTIFIER.fullmatch(name):
+            return True  # A spreadsheet has rounded it, and only text shows that.
         are_digits = extent.whole >= _DIGITS_OF_A_PHONE and not (self.styled or self.units.seen)
         return are_digits and kind_named(name) == "phone numbers"
 

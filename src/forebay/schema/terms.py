@@ -22,7 +22,7 @@ class Terms:
     name_date: str = ""  # The date in the file's name, in ISO form, which is evidence on the order of dates
     key: RowKey = field(default_factory=RowKey)
     erased: Mapping[str, Any] = field(default_factory=dict)  # The ledger's copy of the table's erased values
-    text_around: Collection[str] = ()  # The parser's, which is evidence on dates and decimal marks
+    text_around: Collection[str] = ()  # The parser's, which is evidence on dates, decimal marks and dashes
 
     @property
     def strict(self) -> bool:

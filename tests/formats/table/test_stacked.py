@@ -59,3 +59,18 @@ def test_the_header_under_another_title_starts_another_table():
     assert refusal.value.line == 9
     assert read(content, skip_rows=9).lines == [11, 12, 13, 14, 15]
     assert read(content, skip_footer=7).lines == [3, 4, 5, 6, 7]
+
+
+def test_the_advice_on_tables_under_comments_gives_one_whole_table():
+    content = f"# One\nday,n\n{DAYS}\n# Two\nday,a,b,c\n{WIDER}\n# Three\n\nid,cost\n{ROWS}"
+    with pytest.raises(BadFile, match="skip_rows: 9 and format.skip_footer: 14 to .* format.skip_footer: 24 to"):
+        read(content)
+    second, first = read(content, skip_rows=9, skip_footer=14), read(content, skip_footer=24)
+    assert (second.lines, second.rejects) == (list(range(11, 19)), [])
+    assert (first.lines, first.rejects) == (list(range(3, 8)), [])
+
+
+def test_a_narrower_table_with_spare_delimiters_is_no_short_row():
+    top = "well,x,y,top,foot,depth,bore\nA,1,2,3,4,5,6\nB,1,2,3,4,5,6\n"
+    with pytest.raises(BadFile, match="line 5: Another table"):
+        read(top + "\nwell,day,level,,\n" + "A,2031-03-04,7,,,\n" * 3)

@@ -37,6 +37,10 @@ def camt(*statements, version="02"):
         (f"<NewDataSet>{SCHEMA}<Table>{ONE}</Table><Table>{TWO}</Table></NewDataSet>", "NewDataSet/Table"),
         ('<rates on="x"><r c="a">1</r><r c="b">2</r></rates>', "rates/r"),
         (f"<event>{ONE}</event>\n<event>{TWO}</event>", "event"),
+        (
+            f'<m><Header>{ONE}<to>x</to></Header><DataSet><Series f="M"><Obs t="1" v="2"/></Series></DataSet></m>',
+            "m/DataSet/Series/Obs",
+        ),
         (camt(statement(1, "5.00")), "Document/BkToCstmrStmt/Stmt/Ntry"),
     ],
 )

@@ -17,6 +17,7 @@ _COMMENTS = re.compile(r"(?:(?://|/\*|[%!*])[^\r\n]*+(?:\r\n?|\n))++(?=[^\r\n]*\
 _COMMENTED_TABLE = re.compile(
     r"(?:#.*\s*)++(?P<first>[^\r\n]+)\r?\n(?:[^#\s].*\n)*+\s++(?:#.*\s*)++(?P<second>[^\r\n]+)"
 )
+_COMMENT_UNDER_A_GAP = re.compile(r"\n[ \t\r]*\n#")
 _ROWS_OF_A_TABLE = 10
 
 
@@ -38,7 +39,15 @@ def refuse_tables_under_comments(sample: TextSample) -> None:
     if not found or found["first"] == found["second"]:
         return
     if "," in found["first"] and len(names := found["second"].split(",")) > 1 and are_names(names):
-        raise another_table(Row(sample.line + sample.text.count("\n", sample.start, found.start("second")), names))
+        line = sample.line + sample.text.count("\n", sample.start, found.start("second"))
+        footers = _lines_below(sample.text, found.end("first")), _lines_below(sample.text, found.end("second"))
+        raise another_table(Row(line, names), footers if sample.whole else None)
+
+
+def _lines_below(text: str, start: int) -> int:
+    """How many lines that are not blank there are from the next comment under a gap on."""
+    gap = _COMMENT_UNDER_A_GAP.search(text, start)
+    return sum(bool(line.strip()) for line in text[gap.start() :].split("\n")) if gap else 0
 
 
 def refuse_a_table_below(sample: TextSample) -> None:

@@ -104,6 +104,9 @@ def _in_object(document: Document, whole: Outline, path: str | None) -> Location
         if envelopes.at_path(whole, path) is None:
             raise _lacking(document, whole, path)
         return Location(path, whole)
+    if _paths(document)[1] is None and (standard := _cube_standard(whole)):
+        cause = f"The document is {standard}, which holds its values by position or under coded keys, and is not read."
+        raise BadFile(cause, remedy=f"Ask for the data as CSV. {AS_ONE_ROW}")
     size = document.content.size
     may_be_record = size <= document.limits.record_bytes
     paths = envelopes.candidates(whole, size, may_be_record)
@@ -132,6 +135,17 @@ def _in_object(document: Document, whole: Outline, path: str | None) -> Location
         remedy = f'If that array is for records, set format.options.records to "{key}". {AS_ONE_ROW}'
         raise BadFile(f'"{key}" is empty, so this may be one record, or a reply with no records.', remedy=remedy)
     return Location()
+
+
+def _cube_standard(whole: Outline) -> str | None:
+    """The format of statistics that the object, or one of its members, is in."""
+    for level in (whole, *(each for each in whole.values() if isinstance(each, dict))):
+        if "dataSets" in level and level.keys() & {"structure", "structures"}:
+            return "SDMX-JSON"
+        dimension = level.get("dimension")
+        if "value" in level and isinstance(dimension, dict) and {"id", "size"} <= {*level, *dimension}:
+            return "JSON-stat"
+    return None
 
 
 def _tie(paths: list[Path]) -> BadFile:

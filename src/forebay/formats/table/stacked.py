@@ -77,11 +77,12 @@ def _refuse_a_table_of_another_width(batch: Batch) -> None:
     """Its rows are all bad, and the advice to pad them would mix the two tables."""
     rejects = [Row(each.line, list(each.cells or ())) for each in batch.rejects[:ROWS_COMPARED]]
     for number, header in enumerate(rejects):
-        at, names = int(np.searchsorted(batch.lines.to_numpy(), header.line)), header.cells
+        at, names = int(np.searchsorted(batch.lines.to_numpy(), header.line)), header.cells[: extent(header.cells)]
         if not at or len(names) < 2 or not are_names(names):
             continue
         below = rejects[number + 1 :]
-        below = below[: next((at for at, row in enumerate(below) if len(row.cells) != len(names)), None)]
+        misfits = (at for at, row in enumerate(below) if not extent(row.cells) <= len(names) <= len(row.cells))
+        below = [Row(row.line, row.cells[: len(names)]) for row in below[: next(misfits, None)]]
         if lines_between(rows_of(batch, at - 1, at)[0], header) and _is_a_header(names, below, apart=True):
             raise another_table(header)
 
@@ -237,10 +238,13 @@ def refuse_a_title_above_the_header(batch: Batch, headers: Sequence[int]) -> Non
             )
 
 
-def another_table(start: Row) -> BadFile:
+def another_table(start: Row, footers: tuple[int, int] | None = None) -> BadFile:
+    """`footers` are the numbers of lines below the first table and below this one, if they are known."""
+    first = f": {footers[0]}" if footers else ""
+    own = f" and format.skip_footer: {footers[1]}" if footers and footers[1] else ""
     return SeveralTables(
         "Another table seems to start here, and a file can hold only one.",
         start.line,
-        remedy=f"Set format.skip_rows: {start.line - 1} to load that one, or format.skip_footer to load the first. "
-        "If this row is data, set format.header_rows.",
+        remedy=f"Set format.skip_rows: {start.line - 1}{own} to load that one, "
+        f"or format.skip_footer{first} to load the first. If this row is data, set format.header_rows.",
     )

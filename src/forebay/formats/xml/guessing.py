@@ -18,6 +18,7 @@ _STANDARD_RECORDS = {
     "RDF": ("item",),
     "feed": ("entry",),
     "BANKTRANLIST": ("STMTTRN",),
+    **dict.fromkeys(("DataSet", "Series"), ("Obs",)),
 }
 _MAY_BE_EMPTY = {"BkToCstmrStmt/Stmt", "BkToCstmrAcctRpt/Rpt", "BkToCstmrDbtCdtNtfctn/Ntfctn", "rss/channel"}
 _SCHEMA_NAMESPACES = ("http://www.w3.org/2001/XMLSchema", "uuid:BDC6E3F0-6DA3-11d1-A2A3-00AA00C14882")
