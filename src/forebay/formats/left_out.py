@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from forebay.formats.dash_legend import ZERO_DASH, defines_dash_as_zero
+
 _LISTED = 5
 _MOST_TEXTS, _LONGEST_TEXT = 200, 500
 Lines = Sequence[int] | NDArray[np.intp]
@@ -57,6 +59,11 @@ class LeftOut:
         for cells in rows:
             if len(self.texts) < _MOST_TEXTS:
                 self.texts.add(" ".join(cells)[:_LONGEST_TEXT])
+                self.keep_legend([cells])
+
+    def keep_legend(self, rows: Iterable[Sequence[str]]) -> None:
+        if any(defines_dash_as_zero(" ".join(cells)[:_LONGEST_TEXT]) for cells in rows):
+            self.texts.add(ZERO_DASH)
 
     def notes(self) -> list[str]:
         in_order = sorted(self._first.items(), key=lambda item: item[1])

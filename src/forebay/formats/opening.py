@@ -47,6 +47,11 @@ class Opening:
             lines, size = lines + chunk.line_ends, size + len(chunk.data)
         self.text = joined(taken).data.decode() if taken else ""
 
+    def whole_text(self) -> str | None:
+        """All of the content, unless it is large."""
+        is_small = self._document.content.size <= _MOST_BYTES
+        return joined(list(self.chunks_from(0))).data.decode() if is_small else None
+
     def notes(self) -> list[str]:
         return encoding_notes(self._document, self.encoding, self.text)
 

@@ -157,7 +157,7 @@ class FileColumns:
     def _heed_the_legend(self) -> None:
         """It comes with the last batch, so the file is read again."""
         has_placeholders = any(each.placeholders and each.family == "number" for each in self.tallies.values())
-        if has_placeholders and not self._dash_is_zero and defines_dash_as_zero(tuple(self.terms.text_around)):
+        if has_placeholders and not self._dash_is_zero and defines_dash_as_zero(self.terms.text_around):
             self._dash_is_zero = self.spoilt = True
 
     def take(self, looks: list[BatchColumn], lines: pa.Array) -> Converted:

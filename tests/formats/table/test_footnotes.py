@@ -2,6 +2,8 @@ import pytest
 
 from forebay.errors import BadFile
 from tests.formats.delimited.reading import read
+from tests.formats.typed_files import Read
+from tests.formats.workbooks import xlsx
 
 LANDS = "land,qty\nAland,1\nBland,2\n"
 DAYS = "day,text,amount\n2031-03-01,Fee,1.00\n2031-03-02,Pay,2.00\n"
@@ -71,3 +73,13 @@ def test_an_ending_that_leaves_a_doubt_stops_the_file(content, cause):
     with pytest.raises(BadFile, match=rf"line 5: .*{cause}.*format\.skip_footer"):
         read(content)
     assert read(content, skip_footer=1).lines == [2, 3]
+
+
+def test_a_legend_under_a_table_of_words_is_left_out():
+    table = "name,soil,source\noak,clay,survey\nash,loam,survey\nelm,sand,map\n"
+    assert read(table + "\n*,denotes a guess,\n**,Ash replaces yew,\n").lines == [2, 3, 4]
+
+
+def test_a_dash_among_the_fractions_of_a_sheet_is_zero_by_its_legend():
+    rows = [["land", "v", "w"], ["Ayr", "-", 1], ["Ely", 4.5, 2], ["Rye", "..", 3], [], ["-", "Nil"]]
+    assert [row["v"] for row in Read(xlsx(S=rows)).rows] == [0, 4.5, None]

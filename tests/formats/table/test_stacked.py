@@ -62,8 +62,8 @@ def test_the_header_under_another_title_starts_another_table():
 
 
 def test_the_advice_on_tables_under_comments_gives_one_whole_table():
-    content = f"# One\nday,n\n{DAYS}\n# Two\nday,a,b,c\n{WIDER}\n# Three\n\nid,cost\n{ROWS}"
-    with pytest.raises(BadFile, match="skip_rows: 9 and format.skip_footer: 14 to .* format.skip_footer: 24 to"):
+    content = f"# One\nday,n\n{DAYS}\n# Two\nday,a,b,c\n{WIDER}\n# Three\n\nid,cost\n{ROWS.rstrip()}"
+    with pytest.raises(BadFile, match=r"skip_rows: 9 and format.skip_footer: 14 to .* format.skip_footer: 24 to"):
         read(content)
     second, first = read(content, skip_rows=9, skip_footer=14), read(content, skip_footer=24)
     assert (second.lines, second.rejects) == (list(range(11, 19)), [])

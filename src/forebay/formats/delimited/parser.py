@@ -37,8 +37,8 @@ class DelimitedParser(Parser):
         self._opening = opening = Opening(document)
         sample, options = _below_skipped_lines(opening, document)
         refuse_other_text(sample.text, sample.start, options)
-        if options.header_rows is None and not options.skip_footer:
-            refuse_tables_under_comments(sample)
+        if options.header_rows is None:
+            refuse_tables_under_comments(sample, opening)
         dialect, records = sniff(sample, options, document.usual)
         dialect = replace(dialect, most_cells=sample.most_cells)
         if records and len(records[0].cells) > sample.most_cells:

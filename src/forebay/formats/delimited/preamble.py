@@ -7,6 +7,7 @@ from collections import Counter
 
 from forebay.errors import BadFile
 from forebay.formats.delimited.sniff import COMMON, TextSample
+from forebay.formats.opening import Opening
 from forebay.formats.table.cells import are_names
 from forebay.formats.table.header import judge
 from forebay.formats.table.rows import Row
@@ -33,15 +34,16 @@ def comment_lines(text: str) -> int:
     return len(lines) if mark in below and not are_rows else 0
 
 
-def refuse_tables_under_comments(sample: TextSample) -> None:
+def refuse_tables_under_comments(sample: TextSample, opening: Opening) -> None:
     """Analytics tools put several tables in a file, each below a blank line and comments of its own."""
     found = _COMMENTED_TABLE.match(sample.text, sample.start)
     if not found or found["first"] == found["second"]:
         return
     if "," in found["first"] and len(names := found["second"].split(",")) > 1 and are_names(names):
         line = sample.line + sample.text.count("\n", sample.start, found.start("second"))
-        footers = _lines_below(sample.text, found.end("first")), _lines_below(sample.text, found.end("second"))
-        raise another_table(Row(line, names), footers if sample.whole else None)
+        text = opening.whole_text()
+        footers = (_lines_below(text, found.end("first")), _lines_below(text, found.end("second"))) if text else None
+        raise another_table(Row(line, names), footers)
 
 
 def _lines_below(text: str, start: int) -> int:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from forebay.arrays.buffers import Vector, empty_as_null, flags, matches, only, present
 from forebay.arrays.placeholders import bare
+from forebay.formats.dash_legend import DASHES
 from forebay.formats.excel.cells import as_text
 from forebay.formats.excel.number_formats import DAY
 from forebay.formats.excel.sheets import CellKind, Strings
@@ -29,7 +30,9 @@ class SheetColumn:
         self.name, self._strings, self._options = name, strings, options
         self.kinds: set[CellKind] = set()
         self.verbatim = False  # Whether it is text, whatever its cells are
+        self.dash_is_zero = False  # By the sheet's legend
         self._has_fractions = False
+        self._has_zero_dashes = False
         self._like_thousands = False  # Whether it has a number such as 1.234
         self._first_word = ""  # The first text that is neither a plain number nor a way to write NULL, and its line
         self._has_commas = False  # Whether its first texts are numbers such as `12,50`
@@ -58,12 +61,19 @@ class SheetColumn:
         def first(rows: Vector) -> str:
             return f'"{text[rows[0]].as_py()[:_QUOTED]}" on line {lines[rows[0]]}' if len(rows) else ""
 
-        values, placeholders = bare(text, self._options)
+        zeroed = self._with_zeros(text)
+        self._has_zero_dashes |= not zeroed.equals(text)
+        values, placeholders = bare(zeroed, self._options)
         words = np.flatnonzero(present(values) > matches(values, _PLAIN_NUMBER))
         self._first_word = first(words)
         self._has_commas = bool(len(words) and matches(values.take(words), _DECIMAL_COMMA).all())
         self._first_placeholder = self._first_placeholder or first(placeholders)
         self._placeholders += len(placeholders)
+
+    def _with_zeros(self, text: pa.Array) -> pa.Array:
+        if not self.dash_is_zero or self._options.nulls is not None:
+            return text
+        return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), pa.array(list(DASHES))), "0", text)
 
     def unpad(self) -> list[str]:
         """From now on, give a padded number as the number that it is. Returns a note if there are any."""
@@ -92,7 +102,7 @@ class SheetColumn:
             return self._as_numbers(empty_as_null(text))
         # As cells, fractions would be read by the decimal mark of the file's text, which may be a comma.
         if self._has_fractions and not self._first_word:
-            return self._as_numbers(bare(text, self._options)[0])
+            return self._as_numbers(bare(self._with_zeros(text), self._options)[0])
         return self._as_written(text) if self._like_thousands else (pa.field(self.name, pa.string()), text)
 
     def _as_numbers(self, text: pa.Array) -> tuple[pa.Field, pa.Array]:
@@ -111,10 +121,13 @@ class SheetColumn:
             return []
         if self._like_thousands and self._first_word and not self._has_commas:
             return [f'Column "{self.name}" is read as text: it has {self._first_word} among numbers.']
-        if self._placeholders and self._has_fractions and not self._first_word:
+        if not self._has_fractions or self._first_word:
+            return []
+        notes = [f'Column "{self.name}" has 0 for a dash, as the legend says.'] if self._has_zero_dashes else []
+        if self._placeholders:
             count = counted(self._placeholders, "placeholder")
-            return [f'Column "{self.name}" has NULL for {count}, starting with {self._first_placeholder}.']
-        return []
+            notes.append(f'Column "{self.name}" has NULL for {count}, starting with {self._first_placeholder}.')
+        return notes
 
 
 def _any_like_thousands(numbers: Vector) -> bool:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from forebay.arrays.buffers import NO_ROWS, Vector
 from forebay.errors import BadFile
+from forebay.formats.dash_legend import ZERO_DASH
 from forebay.formats.excel.cells import as_text
 from forebay.formats.excel.columns import SheetColumn
 from forebay.formats.excel.grid import Grid
@@ -170,6 +171,8 @@ class SheetTable:
         """Those with a name or a value. Without a header only its place names a column, so gaps between them stay."""
         grid, options = self._grid, self._document.options
         columns = [SheetColumn(name, grid.strings, options) for name in self.names or [""] * len(grid.columns)]
+        for column in columns:
+            column.dash_is_zero = ZERO_DASH in self.text_around
         for rows, cells in grid.windows(self.rows):
             for column, its_cells in zip(columns, cells, strict=True):
                 column.look(its_cells, grid.lines[rows])

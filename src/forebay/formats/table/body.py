@@ -38,7 +38,6 @@ from forebay.model.options import FormatOptions
 _MOST_NOTES = 500
 _SMALL_BYTES = 256 << 10
 _NUMBERED_TEXT = re.compile(r'(\d\d?)[,;\t]"((?:(?!"[,;\t]").)*\.)"')
-_LONE_DASH = re.compile(r"""(?:^|[:;.] )\s*["'(“]?[-–—−]["')”]?[\s:=]""")  # As a legend has it
 _MOST_CELLS = 200_000
 
 
@@ -134,7 +133,7 @@ def _without_notes(batch: Batch, left_out: LeftOut) -> tuple[Batch, Row | None]:
         : first_note(rows[: min(first_of_a_summary(rows), first_of_a_legend(rows))], width, batch.data.schema.names)
     ]
     notes, count = rows[first_pair(before_notes, width) :], None
-    left_out.keep_text(row.cells for row in notes if _LONE_DASH.search(" ".join(row.cells)))
+    left_out.keep_legend(row.cells for row in notes)
     for row in notes:
         is_count = stated_count(row.cells) is not None
         count = count or (row if is_count else None)

@@ -173,9 +173,19 @@ def _heads_a_legend(ending: _PossibleEnd) -> bool:
 
 def _is_a_legend(ending: _PossibleEnd) -> bool:
     """A sign and its meaning, set off: `..,not available`."""
-    cells = ending.row.cells
-    is_sign = 0 < len(cells[0].strip()) < 4 and not any(map(str.isalnum, cells[0]))
-    return ending.set_off and is_sign and extent(cells) == 2 < ending.width and kind(cells[1]) == "word"
+    return ending.set_off and _is_a_sign_with_words(ending.row) and ending.width > 2
+
+
+def _is_a_sign_with_words(row: Row) -> bool:
+    is_sign = 0 < len(row.cells[0].strip()) < 4 and not any(map(str.isalnum, row.cells[0]))
+    return is_sign and extent(row.cells) == 2 and kind(row.cells[1]) == "word"
+
+
+def _goes_on(ending: _PossibleEnd, below: Sequence[Row]) -> bool:
+    """Under `*,denotes a forecast`, other signs are the rest of the legend, even in a table of words."""
+    explains = _is_a_legend(ending) and re.match(r"(?i)\s*(?:denotes|indicates|means) ", ending.row.cells[1])
+    others = (row for row in below if not (explains and _is_a_sign_with_words(row)))
+    return any(_is_data(row, ending.above, ending.width) for row in others)
 
 
 def _is_a_stamp(ending: _PossibleEnd) -> bool:
@@ -236,7 +246,7 @@ def first_note(rows: Sequence[Row], width: int, names: Sequence[str]) -> int:
     paragraph = None  # Where lines of text began after a gap. A note among them makes notes of them all
     for at in range(start, len(rows)):
         ending = _PossibleEnd(rows[at], data, rows[at + 1 : at + 1 + ROWS_COMPARED], width)
-        if any(rule(ending) for rule in _FIRST_NOTE) and not any(_is_data(row, data, width) for row in rows[at + 1 :]):
+        if any(rule(ending) for rule in _FIRST_NOTE) and not _goes_on(ending, rows[at + 1 :]):
             _refuse_a_failure(rows[at:])
             _refuse_a_table(rows[at:], names)
             return at if paragraph is None or (ending.set_off and paragraph == at - 1) else paragraph
