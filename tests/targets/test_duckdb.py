@@ -12,8 +12,9 @@ import pytest
 
 from forebay.errors import BadFile, Misconfigured, Transient
 from forebay.model import Column, Contract, Head
+from forebay.targets.duckdb import sizing
 from forebay.targets.duckdb.database_file import shared
-from forebay.targets.duckdb.sizing import megabytes_for_closing, plan_for
+from forebay.targets.duckdb.sizing import plan_for
 from forebay.targets.duckdb.target import DuckDBSession, DuckDBTarget
 from forebay.targets.target import Stretch
 from forebay.testing.commits import contract_of, load, prepare, stored
@@ -308,8 +309,10 @@ def test_closing_with_little_memory_leaves_every_row_in_the_file_itself(connect,
         assert target.scan("t").read_all().num_rows == 50_000
 
 
-def test_only_a_commit_of_very_many_files_limits_the_memory_for_closing(connect):
+def test_only_a_commit_of_very_many_files_limits_the_memory_for_closing(connect, path, monkeypatch):
     with connect() as target:
-        commit = prepare(target, "t", {"id": [1]})
-    assert megabytes_for_closing(commit) == 0
-    assert 0 < megabytes_for_closing(replace(commit, receipts=[*commit.receipts] * 10_000)) < plan_for(commit).megabytes
+        load(target, "t", {"id": [1]})
+        assert shared(str(path)).closing_megabytes == 0
+        monkeypatch.setattr(sizing, "MANY_RECEIPTS", 1)
+        commit = load(target, "t", {"id": [2]})
+        assert 0 < shared(str(path)).closing_megabytes < plan_for(commit).megabytes

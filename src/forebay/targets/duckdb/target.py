@@ -16,7 +16,7 @@ from forebay.errors import ForebayError, Misconfigured, Transient
 from forebay.model import Contract, Head
 from forebay.targets.duckdb.database_file import CATALOG, shared
 from forebay.targets.duckdb.dialect import DuckDBDialect, stored
-from forebay.targets.duckdb.sizing import megabytes_for_deleting, megabytes_for_reading, plan_for
+from forebay.targets.duckdb.sizing import megabytes_for_closing, megabytes_for_deleting, megabytes_for_reading, plan_for
 from forebay.targets.sql.columns import CatalogColumn
 from forebay.targets.sql.transactional import MARK, TransactionalSession, TransactionalTarget, UnknownRowRefused
 from forebay.targets.target import Commit
@@ -130,6 +130,7 @@ class DuckDBSession(TransactionalSession):
             settings.execute(f"SET preserve_insertion_order = {plan.ordered}")
             self._megabytes = plan.megabytes if self.low_memory else 0
             self._limit_memory(settings, self._megabytes)
+            self.file.closing_megabytes = megabytes_for_closing(commits[0]) or self.file.closing_megabytes
             try:
                 with self.reading():  # A transaction can write whenever the file is open for writing.
                     yield
