@@ -1,6 +1,7 @@
 """Header records and trailers, through a whole load."""
 
 from datetime import date
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -49,7 +50,7 @@ def test_a_fixed_width_file_whose_trailer_counts_every_line(site):
     site.configure(format=format, schema={"rename": {"column_2": "amount"}, "columns": {"amount": CENTS}})
     site.drop("a.dat", "120310304 \n5AB0001050\n5CD0000025\n9000400001075\n")
     assert site.run().ok
-    assert site.rows("amount, day") == [(Decimal("10.50"), 20310304), (Decimal("0.25"), 20310304)]
+    assert site.rows("amount, day") == [(Decimal("10.50"), date(2031, 3, 4)), (Decimal("0.25"), date(2031, 3, 4))]
 
 
 def test_a_trailers_sum_follows_implied_decimals(site):
