@@ -1,7 +1,6 @@
 """Header records and trailers, through a whole load."""
 
 from datetime import date
-from datetime import date
 from decimal import Decimal
 
 import pytest
