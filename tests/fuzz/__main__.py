@@ -17,6 +17,7 @@ work = Path(tempfile.mkdtemp(prefix=f"fuzz-{name}-"))
 (work / "corpus").mkdir()
 for number, seed in enumerate(harness.SEEDS):
     (work / "corpus" / str(number)).write_bytes(seed)
-defaults = ["-max_total_time=300", "-max_len=2048", "-timeout=60", "-rss_limit_mb=1024", f"-artifact_prefix={work}/"]
+memory = f"-rss_limit_mb={getattr(harness, 'MEGABYTES', 1024)}"
+defaults = ["-max_total_time=300", "-max_len=2048", "-timeout=60", memory, f"-artifact_prefix={work}/"]
 atheris.Setup([sys.argv[0], *defaults, *flags, str(work / "corpus")], harness.check)
 atheris.Fuzz()

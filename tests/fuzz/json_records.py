@@ -6,6 +6,7 @@ from forebay.errors import BadFile
 from forebay.formats.json.splitting import split_values
 from tests.fuzz.outcome import LIMITS, read
 
+MEGABYTES = 8192  # Under atheris, and only there, the process grows by about 25 kB for each input.
 SEEDS = [
     b'{"a":1,"b":"x\\"]\\\\","c":[1.5,2]}\n{"a":2,"b":null,"d":{"e":true}}\r\n',
     b'[{"a":"},{"},\n {"a":"\\u00e9\\ud83d\\ude00"}]',
