@@ -147,3 +147,10 @@ def test_any_values_are_intact():
         values = [make() for _ in range(6)]
         column = load(values).table().column("v")
         assert all(map(is_intact, column.to_pylist(), [column.type] * 6, map(parsed, values))), seed
+
+
+def test_a_stray_quote_before_arrays_costs_only_its_line():
+    (parser,) = parsers('{"a"b":[1]}\n{"a":[1,2]}\n{"a":[3]}\n', "x.jsonl")
+    batches = list(parser.batches())
+    assert [reject.line for batch in batches for reject in batch.rejects] == [1]
+    assert [line for batch in batches for line in batch.lines.to_pylist()] == [2, 3]

@@ -146,7 +146,7 @@ def _parsed(between: Sequence[bytes | bytearray], arrays: Sequence[Array], is_pa
         if is_pair and list(map(type, outline)) == [tuple, list]:
             outline = (*outline[0], (SECOND, []))
         return _with_arrays(outline, iter(arrays)) if isinstance(outline, tuple) else None
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, StopIteration):  # A stray quote in an earlier record can hide an array.
         return None
 
 
