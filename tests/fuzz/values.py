@@ -76,7 +76,8 @@ def check_number(cell, number):
     """Whatever the marks were taken for, the digits and the sign are the cell's."""
     if "e" not in cell.lower():
         assert digits(f"{Decimal(str(number)):f}") == digits(cell)
-        assert not number or (number < 0) == bool(re.search("[-−–(]", re.sub("[.,][-–]+", "", cell)))  # `8.-` is 8
+        signed = re.sub("(?<=[0-9])[.,][-–]{1,2}", "", cell)  # `8.-` is 8
+        assert not number or (number < 0) == bool(re.search("[-−–(]", signed))
 
 
 def python_reading(cell, date_format):
