@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -61,13 +61,18 @@ def read_together(files: Sequence[bytes], header: bytes, layout: RowLayout) -> t
     return Batch(table, pa.array(lines - np.repeat(first_lines[:-1], counts) + 2, pa.int64())), counts.tolist()
 
 
+def _files(batch: Batch, first_rows: NDArray[np.intp], numbers: NDArray[np.intp]) -> Iterator[Batch]:
+    """Some of the files, counted from 0. `first_rows` has the position at which each starts, and then the row count."""
+    for at in numbers.tolist():
+        rows = slice(first_rows[at], first_rows[at + 1])
+        yield Batch(batch.data[rows], batch.lines[rows])
+
+
 def _may_open_with_a_total(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
-    """`first_rows` has the position at which each file starts, and then the number of rows."""
     starts = first_rows[:-1]
     whole = pc.match_substring_regex(batch.data.column(0).take(starts), f"^(?:{WHOLE})$", ignore_case=True)
     suspects = np.union1d(starts[flags(whole)], lack_a_name(batch.data, starts))
-    files = (slice(first_rows[at], first_rows[at + 1]) for at in np.searchsorted(starts, suspects).tolist())
-    return any(opening_claim(Batch(batch.data[rows], batch.lines[rows]), ".,") for rows in files)
+    return any(opening_claim(file, ".,") for file in _files(batch, first_rows, np.searchsorted(starts, suspects)))
 
 
 def _may_have_odd_ends(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
@@ -85,23 +90,19 @@ def _may_have_odd_ends(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
         keyed |= has_values & ~np.logical_or.reduceat(empty, starts)
         if keyed.all():
             break
-    files = (slice(starts[at], stops[at]) for at in np.flatnonzero(suspects).tolist())
-    return any(has_misfits(Batch(batch.data[rows], batch.lines[rows])) for rows in files)
+    return any(map(has_misfits, _files(batch, first_rows, np.flatnonzero(suspects))))
 
 
 def _may_have_an_aggregate(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
     suspects = list(rows_that_hold_half(batch.data, first_rows[:-1], ".,"))
-    ends = np.unique(np.searchsorted(first_rows, suspects, "right")).tolist()
-    files = (slice(first_rows[end - 1], first_rows[end]) for end in ends)
-    return any(
-        aggregate_line(Batch(batch.data[rows], batch.lines[rows]), ".,", drop=True) is not None for rows in files
-    )
+    files = _files(batch, first_rows, np.unique(np.searchsorted(first_rows, suspects, "right")) - 1)
+    return any(aggregate_line(file, ".,", drop=True) is not None for file in files)
 
 
 def _has_nested_totals(batch: Batch, first_rows: NDArray[np.intp]) -> bool:
     suspects = np.bincount(np.searchsorted(first_rows, rows_that_sum_the_next(batch.data, ".,"), "right"))
-    files = (slice(first_rows[end - 1], first_rows[end]) for end in np.flatnonzero(suspects >= FEWEST_GROUPS).tolist())
-    return any(nested_total_lines(Batch(batch.data[rows], batch.lines[rows]), ".,", drop=True) for rows in files)
+    files = _files(batch, first_rows, np.flatnonzero(suspects >= FEWEST_GROUPS) - 1)
+    return any(nested_total_lines(file, ".,", drop=True) for file in files)
 
 
 def _may_end_with_no_data(last_rows: pa.RecordBatch) -> bool:
